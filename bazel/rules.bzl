@@ -1,0 +1,30 @@
+"""C++ rules with Weft's compiler flags."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
+COPTS = [
+    "-std=c++20",
+    # Results must not depend on which multiply-adds the compiler chose to fuse.
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+    "-Wall",
+    "-Wextra",
+    "-Wshadow",
+    "-Wno-missing-field-initializers",
+]
+
+def weft_library(name, copts = [], **attributes):
+    cc_library(name = name, copts = COPTS + copts, linkstatic = True, **attributes)
+
+def weft_binary(name, copts = [], **attributes):
+    cc_binary(name = name, copts = COPTS + copts, **attributes)
+
+def weft_test(name, copts = [], deps = [], **attributes):
+    cc_test(
+        name = name,
+        copts = COPTS + ["-O1"] + copts,  # Tests spend longer compiling than running.
+        linkstatic = True,
+        deps = deps + ["//third_party:gtest"],
+        **attributes
+    )

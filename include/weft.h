@@ -1,0 +1,523 @@
+/* Weft: operators, subgraphs and runtimes for CPU inference.
+ *
+ * Errors     Every call validates its arguments and returns a status. After a failure,
+ *            weft_last_error() names the cause and the call has changed nothing.
+ * Buffers    Tensors are row-major. Buffers need no padding and only the alignment of their element
+ *            type. Strides count elements. Outputs must not overlap inputs, except where a function
+ *            says "in place". A buffer without elements may be null.
+ * Threads    An operator, subgraph or runtime serves one thread at a time. Different objects, and
+ *            packed weights, may be used concurrently. A null pool means the calling thread alone.
+ * Results    On one instruction-set tier, results do not depend on the thread count, on how tokens
+ *            are chunked, on the other rows of a batch, or on fusion. Arithmetic rounds to nearest
+ *            and flushes subnormals; the caller's floating-point mode is left as it was.
+ * Flags      A `flags` argument is 0 unless the function lists flags.
+ */
+#ifndef WEFT_H_
+#define WEFT_H_
+
+#include <pthreadpool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* ---- Library ------------------------------------------------------------------------------- */
+
+enum weft_status {
+  weft_status_success = 0,
+  weft_status_uninitialized = 1,
+  weft_status_invalid_parameter = 2,
+  weft_status_invalid_state = 3,
+  weft_status_unsupported_parameter = 4,
+  weft_status_unsupported_hardware = 5,
+  weft_status_out_of_memory = 6,
+  weft_status_reallocation_required = 7,
+  /* From weft_llm.h only. */
+  weft_status_file_unreadable = 100, /* missing, or refused by the system */
+  weft_status_file_invalid = 101,    /* cut, damaged or of another kind */
+  weft_status_not_finite = 102       /* a model computed NaN or infinity */
+};
+
+struct weft_allocator {
+  void* context;
+  /* Returns null on failure. `alignment` is a power of two. */
+  void* (*aligned_allocate)(void* context, size_t alignment, size_t size);
+  void (*aligned_deallocate)(void* context, void* pointer);
+};
+
+/* Chooses the instruction-set tier and the allocator. Null means malloc, and huge pages for large
+ * buffers. May be called again and from any thread; naming an allocator other than the one in use
+ * is an invalid-state error. The environment variable WEFT_ISA caps the tier. */
+enum weft_status weft_initialize(const struct weft_allocator* allocator);
+
+/* The message of the calling thread's last failure, valid until its next one. */
+const char* weft_last_error(void);
+
+/* The name of the chosen tier, or null before weft_initialize. */
+const char* weft_get_isa(void);
+
+/* A good size for a thread pool: the physical cores that affinity and CPU quotas allow. */
+size_t weft_get_default_thread_count(void);
+
+/* ---- Data types and weights ---------------------------------------------------------------- */
+
+enum weft_datatype {
+  weft_datatype_invalid = 0,
+  weft_datatype_fp32 = 1,
+  weft_datatype_fp16 = 2,
+  weft_datatype_bf16 = 3,
+  weft_datatype_int32 = 4,
+  weft_datatype_sequence = 5, /* struct weft_sequence */
+  weft_datatype_pointer = 6,  /* void*, in a table of state */
+  /* Weights only, in GGUF's block layouts. Blocks hold 32 values, or 256 for q4_k and q6_k. */
+  weft_datatype_q4_0 = 32,
+  weft_datatype_q4_1 = 33,
+  weft_datatype_q5_0 = 34,
+  weft_datatype_q5_1 = 35,
+  weft_datatype_q8_0 = 36,
+  weft_datatype_q4_k = 37,
+  weft_datatype_q6_k = 38
+};
+
+/* A short lower-case name such as "f16" or "q4_0"; "invalid" for an unknown type. */
+const char* weft_get_datatype_name(enum weft_datatype datatype);
+
+/* The weight type (f32, f16, bf16 or a block type) of that name, in either case. */
+enum weft_status weft_find_weight_datatype(const char* name, enum weft_datatype* datatype_out);
+
+/* How many values one block of a weight type holds, and in how many bytes. */
+enum weft_status weft_get_datatype_block(enum weft_datatype datatype, size_t* values_out,
+                                         size_t* bytes_out);
+
+/* Converts `count` values, a whole number of blocks, between weight types. The buffers need no
+ * alignment at all. Fails, with `output` unspecified, on a value that the output type cannot hold:
+ * one that is too large or, for a block type, not finite. */
+enum weft_status weft_convert_values(enum weft_datatype input_type, enum weft_datatype output_type,
+                                     size_t count, const void* input, void* output,
+                                     pthreadpool_t pool);
+
+/* An immutable matrix in the layout of the chosen tier. Operators, subgraphs and runtimes hold
+ * their own references, so the caller may release its one at any time. */
+typedef struct weft_weights* weft_weights_t;
+
+/* The source is [input_channels, output_channels]. Float source types only. */
+#define WEFT_FLAG_TRANSPOSE_WEIGHTS 0x1u
+
+/* Copies `data`, [output_channels, input_channels] of `source_type` at any alignment, converting it
+ * as weft_convert_values does if `packed_type` differs. Rows are whole numbers of blocks. */
+enum weft_status weft_pack_weights(enum weft_datatype source_type, enum weft_datatype packed_type,
+                                   size_t output_channels, size_t input_channels, const void* data,
+                                   uint32_t flags, pthreadpool_t pool, weft_weights_t* weights_out);
+enum weft_status weft_retain_weights(weft_weights_t weights);
+enum weft_status weft_release_weights(weft_weights_t weights);
+
+/* ---- Operators -----------------------------------------------------------------------------
+ *
+ * Create an operator, reshape it, set it up with buffers, then run it any number of times. A
+ * reshape needs a new setup. Running allocates nothing, nor does a reshape to sizes already seen.
+ * `datatype` is that of the activations: weft_datatype_fp32 unless stated. Each weft_define_X adds
+ * the same computation to a subgraph, with the same bits as a result. In a node, "rows" stands for
+ * any number of leading axes. */
+
+typedef struct weft_operator* weft_operator_t;
+
+/* Checks indices and sequences first; if they are rejected, nothing has been written. */
+enum weft_status weft_run_operator(weft_operator_t op, pthreadpool_t pool);
+enum weft_status weft_delete_operator(weft_operator_t op);
+
+/* ---- Subgraphs -----------------------------------------------------------------------------
+ *
+ * Define values, then nodes in the order of execution. A node infers the shapes of its outputs, so
+ * those may be defined with no dimensions. */
+
+typedef struct weft_subgraph* weft_subgraph_t;
+
+#define WEFT_MAX_TENSOR_DIMS 6
+#define WEFT_INVALID_VALUE_ID UINT32_MAX /* no external id, or an optional input left out */
+#define WEFT_VALUE_FLAG_EXTERNAL_INPUT 0x1u
+#define WEFT_VALUE_FLAG_EXTERNAL_OUTPUT 0x2u
+
+/* Reserves the ids below `external_value_ids` (at most 2^20) for external values. */
+enum weft_status weft_create_subgraph(uint32_t external_value_ids, uint32_t flags,
+                                      weft_subgraph_t* subgraph_out);
+enum weft_status weft_delete_subgraph(weft_subgraph_t subgraph);
+
+/* Defines a static value (`data` is copied), an external one (a reserved `external_id` and one of
+ * the two flags), or an internal one (neither). */
+enum weft_status weft_define_tensor_value(weft_subgraph_t subgraph, enum weft_datatype datatype,
+                                          size_t num_dims, const size_t* dims, const void* data,
+                                          uint32_t external_id, uint32_t flags, uint32_t* id_out);
+
+/* ---- Runtimes ------------------------------------------------------------------------------ */
+
+typedef struct weft_runtime* weft_runtime_t;
+
+struct weft_external_value {
+  uint32_t id;
+  void* data;
+};
+
+/* Run each node as it was defined. */
+#define WEFT_FLAG_NO_FUSION 0x2u
+
+/* The runtime starts with the shapes of the definitions and does not need the subgraph afterwards.
+ * The pool must outlive it. */
+enum weft_status weft_create_runtime(weft_subgraph_t subgraph, pthreadpool_t pool, uint32_t flags,
+                                     weft_runtime_t* runtime_out);
+enum weft_status weft_delete_runtime(weft_runtime_t runtime);
+
+/* Gives an external input a shape. Follow with weft_reshape_runtime and weft_setup_runtime. */
+enum weft_status weft_reshape_external_value(weft_runtime_t runtime, uint32_t external_id,
+                                             size_t num_dims, const size_t* dims);
+
+/* Infers all shapes. Allocates only when a value outgrows every size that it has had. */
+enum weft_status weft_reshape_runtime(weft_runtime_t runtime);
+
+/* `dims` has room for WEFT_MAX_TENSOR_DIMS. An output's shape is unknown, which is an invalid-state
+ * error, between a change to an input's shape and weft_reshape_runtime. */
+enum weft_status weft_get_external_value_shape(weft_runtime_t runtime, uint32_t external_id,
+                                               size_t* num_dims, size_t* dims);
+
+/* Binds every external value to a buffer. Buffers are read when the runtime is invoked. */
+enum weft_status weft_setup_runtime(weft_runtime_t runtime, size_t num_external_values,
+                                    const struct weft_external_value* external_values);
+
+/* Checks all external indices and sequences, then runs. Allocates nothing. */
+enum weft_status weft_invoke_runtime(weft_runtime_t runtime);
+
+/* ---- Fully connected -----------------------------------------------------------------------
+ *
+ * output [rows, output_channels] = clamp(input [rows, input_channels] x weights' + bias).
+ * Against block-type weights, activations are rounded to int8 in blocks of 32. */
+
+/* Keep activations in f32. */
+#define WEFT_FLAG_PRECISE 0x4u
+
+/* `bias` is null or [output_channels], and is copied. Use -INFINITY and INFINITY for no clamp. */
+enum weft_status weft_create_fully_connected(enum weft_datatype datatype, size_t input_stride,
+                                             size_t output_stride, weft_weights_t weights,
+                                             const float* bias, float output_min, float output_max,
+                                             uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_fully_connected(weft_operator_t op, size_t rows, pthreadpool_t pool);
+enum weft_status weft_setup_fully_connected(weft_operator_t op, const void* input, void* output);
+/* `bias_id` is optional. */
+enum weft_status weft_define_fully_connected(weft_subgraph_t subgraph, float output_min,
+                                             float output_max, uint32_t input_id,
+                                             weft_weights_t weights, uint32_t bias_id,
+                                             uint32_t output_id, uint32_t flags);
+
+/* ---- Gather and embedding ------------------------------------------------------------------
+ *
+ * output [count, channels] holds the rows that int32 indices [count] name. An index out of range
+ * is an error at run or invoke. */
+
+/* From a tensor [rows, channels]. */
+enum weft_status weft_create_gather(enum weft_datatype datatype, uint32_t flags,
+                                    weft_operator_t* op_out);
+enum weft_status weft_reshape_gather(weft_operator_t op, size_t rows, size_t channels, size_t count,
+                                     pthreadpool_t pool);
+enum weft_status weft_setup_gather(weft_operator_t op, const void* input, const int32_t* indices,
+                                   void* output);
+enum weft_status weft_define_gather(weft_subgraph_t subgraph, uint32_t input_id,
+                                    uint32_t indices_id, uint32_t output_id, uint32_t flags);
+
+/* From packed weights, which a fully connected layer may share. */
+enum weft_status weft_create_embedding(enum weft_datatype datatype, weft_weights_t weights,
+                                       uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_embedding(weft_operator_t op, size_t count, pthreadpool_t pool);
+enum weft_status weft_setup_embedding(weft_operator_t op, const int32_t* indices, void* output);
+enum weft_status weft_define_embedding(weft_subgraph_t subgraph, weft_weights_t weights,
+                                       uint32_t indices_id, uint32_t output_id, uint32_t flags);
+
+/* ---- Split and reshape ---------------------------------------------------------------------
+ *
+ * As nodes these are views that copy nothing, unless an output is external or a reshape reads a
+ * part of a split. */
+
+#define WEFT_MAX_SPLIT_OUTPUTS 8
+
+/* Cuts input [rows, sum of channels] into outputs [rows, channels[i]]. */
+enum weft_status weft_create_split(enum weft_datatype datatype, size_t num_outputs,
+                                   const size_t* channels, uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_split(weft_operator_t op, size_t rows, pthreadpool_t pool);
+enum weft_status weft_setup_split(weft_operator_t op, const void* input, void* const* outputs);
+enum weft_status weft_define_split(weft_subgraph_t subgraph, size_t num_outputs,
+                                   const size_t* channels, uint32_t input_id,
+                                   const uint32_t* output_ids, uint32_t flags);
+
+/* One of `dims` may be 0, and is then inferred from the input's size. */
+enum weft_status weft_define_static_reshape(weft_subgraph_t subgraph, size_t num_dims,
+                                            const size_t* dims, uint32_t input_id,
+                                            uint32_t output_id, uint32_t flags);
+
+/* ---- Elementwise ---------------------------------------------------------------------------
+ *
+ * Operators may run in place on an input that has the output's shape. */
+
+enum weft_unary_operator {
+  weft_unary_negate = 0,
+  weft_unary_square = 1,
+  weft_unary_exp = 2,
+  weft_unary_tanh = 3,
+  weft_unary_sigmoid = 4,
+  weft_unary_silu = 5,
+  weft_unary_gelu_tanh = 6, /* GPT-2's approximation */
+  weft_unary_relu = 7,
+  weft_unary_relu_squared = 8
+};
+
+enum weft_status weft_create_unary(enum weft_datatype datatype, enum weft_unary_operator function,
+                                   uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_unary(weft_operator_t op, size_t rows, size_t channels,
+                                    size_t input_stride, size_t output_stride, pthreadpool_t pool);
+enum weft_status weft_setup_unary(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_unary(weft_subgraph_t subgraph, enum weft_unary_operator function,
+                                   uint32_t input_id, uint32_t output_id, uint32_t flags);
+
+enum weft_binary_operator {
+  weft_binary_add = 0,
+  weft_binary_subtract = 1,
+  weft_binary_multiply = 2,
+  weft_binary_divide = 3
+};
+
+/* Shapes broadcast as in NumPy. */
+enum weft_status weft_create_binary(enum weft_datatype datatype, enum weft_binary_operator function,
+                                    uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_binary(weft_operator_t op, size_t num_a_dims, const size_t* a_dims,
+                                     size_t num_b_dims, const size_t* b_dims, pthreadpool_t pool);
+enum weft_status weft_setup_binary(weft_operator_t op, const void* a, const void* b, void* output);
+enum weft_status weft_define_binary(weft_subgraph_t subgraph, enum weft_binary_operator function,
+                                    uint32_t a_id, uint32_t b_id, uint32_t output_id,
+                                    uint32_t flags);
+
+/* ---- Norms, softmax and sums, along the last axis of [rows, channels] ---------------------- */
+
+enum weft_norm {
+  weft_norm_layer = 0, /* (x - mean) / sqrt(variance + epsilon); with groups, a group norm */
+  weft_norm_rms = 1,   /* x / sqrt(mean of squares + epsilon) */
+  weft_norm_l2 = 2     /* x / max(length, epsilon) */
+};
+
+/* Normalizes each of `groups` equal parts of a row, then multiplies by `scale` and adds `bias`,
+ * both optional and [channels]. May run in place. */
+enum weft_status weft_create_norm(enum weft_datatype datatype, enum weft_norm norm, size_t groups,
+                                  float epsilon, uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_norm(weft_operator_t op, size_t rows, size_t channels,
+                                   size_t input_stride, size_t output_stride, pthreadpool_t pool);
+enum weft_status weft_setup_norm(weft_operator_t op, const void* input, const float* scale,
+                                 const float* bias, void* output);
+enum weft_status weft_define_norm(weft_subgraph_t subgraph, enum weft_norm norm, size_t groups,
+                                  float epsilon, uint32_t input_id, uint32_t scale_id,
+                                  uint32_t bias_id, uint32_t output_id, uint32_t flags);
+
+/* May run in place. */
+enum weft_status weft_create_softmax(enum weft_datatype datatype, uint32_t flags,
+                                     weft_operator_t* op_out);
+enum weft_status weft_reshape_softmax(weft_operator_t op, size_t rows, size_t channels,
+                                      size_t input_stride, size_t output_stride,
+                                      pthreadpool_t pool);
+enum weft_status weft_setup_softmax(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_softmax(weft_subgraph_t subgraph, uint32_t input_id,
+                                     uint32_t output_id, uint32_t flags);
+
+/* The output is [rows, 1]. */
+enum weft_status weft_create_row_sum(enum weft_datatype datatype, uint32_t flags,
+                                     weft_operator_t* op_out);
+enum weft_status weft_reshape_row_sum(weft_operator_t op, size_t rows, size_t channels,
+                                      size_t input_stride, pthreadpool_t pool);
+enum weft_status weft_setup_row_sum(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_row_sum(weft_subgraph_t subgraph, uint32_t input_id,
+                                     uint32_t output_id, uint32_t flags);
+
+/* ---- Rotary position embedding ------------------------------------------------------------- */
+
+/* Pair channels 2i and 2i + 1, rather than i and i + channels / 2. */
+#define WEFT_FLAG_ROPE_INTERLEAVED 0x8u
+
+/* Rotates input [batch, tokens, heads, channels], fp32 or fp16, by `table`, of the same type and
+ * [at least tokens, channels]. Row t holds channels / 2 cosines, then as many sines, for token t of
+ * every batch item and head. May run in place. */
+enum weft_status weft_create_rope(enum weft_datatype datatype, uint32_t flags,
+                                  weft_operator_t* op_out);
+enum weft_status weft_reshape_rope(weft_operator_t op, size_t batch, size_t tokens, size_t heads,
+                                   size_t channels, pthreadpool_t pool);
+enum weft_status weft_setup_rope(weft_operator_t op, const void* input, const void* table,
+                                 void* output);
+/* The batch may be any number of axes, or none. The table's size is checked at setup, and
+ * `max_tokens` is ignored, as it is in XNNPACK. */
+enum weft_status weft_define_rope(weft_subgraph_t subgraph, size_t max_tokens, uint32_t input_id,
+                                  uint32_t table_id, uint32_t output_id, uint32_t flags);
+
+enum weft_rope_scaling_type {
+  weft_rope_scaling_linear = 0,
+  weft_rope_scaling_llama3 = 1,
+  weft_rope_scaling_yarn = 2,
+  weft_rope_scaling_yarn_unrounded = 3 /* the ramp's bounds stay fractional, as in gpt-oss */
+};
+
+/* Divides slow frequencies by `factor`. A pair is slow if it turns fewer than `slow_turns` times
+ * over `original_context` positions, and is left alone if it turns more than `fast_turns` times.
+ * Those are llama3's low and high frequency factors, and YaRN's beta_slow and beta_fast. Linear
+ * scaling reads `factor` alone and divides every frequency. */
+struct weft_rope_scaling {
+  enum weft_rope_scaling_type type;
+  double factor;
+  double original_context;
+  double slow_turns;
+  double fast_turns;
+};
+
+/* Writes the channels / 2 frequencies base^(-2i / channels), scaled unless `scaling` is null. */
+enum weft_status weft_compute_rope_frequencies(size_t channels, double base,
+                                               const struct weft_rope_scaling* scaling,
+                                               double* frequencies_out);
+
+/* Turns int32 positions [tokens] into a table [tokens, channels] for RoPE: `magnitude` times the
+ * cosine and sine of position x frequency, computed in f64. Copies the channels / 2 frequencies. */
+enum weft_status weft_create_rope_table(enum weft_datatype datatype, size_t channels,
+                                        const double* frequencies, double magnitude, uint32_t flags,
+                                        weft_operator_t* op_out);
+enum weft_status weft_reshape_rope_table(weft_operator_t op, size_t tokens, pthreadpool_t pool);
+enum weft_status weft_setup_rope_table(weft_operator_t op, const int32_t* positions, void* table);
+enum weft_status weft_define_rope_table(weft_subgraph_t subgraph, size_t channels,
+                                        const double* frequencies, double magnitude,
+                                        uint32_t positions_id, uint32_t table_id, uint32_t flags);
+
+/* ---- Ragged batches and state --------------------------------------------------------------
+ *
+ * Activations are [tokens, channels]: the tokens of each sequence in turn. `sequences`, of type
+ * weft_datatype_sequence and shape [num_sequences], describes them. Their lengths add up to
+ * `tokens` and their slots are distinct.
+ *
+ * State is a table of weft_datatype_pointer to memory that the caller owns and initializes. Each
+ * operator updates its own bytes of that memory, from `state_offset` on, so all layers can share
+ * one table. Entries that a batch does not touch may be null. In a subgraph, sequences and state
+ * are external inputs. */
+
+struct weft_sequence {
+  uint32_t slot;     /* the row of the state table */
+  uint32_t position; /* of the first of these tokens in its sequence; only attention reads it */
+  uint32_t length;   /* tokens in this batch; may be 0 */
+};
+
+/* output[t] = input[t - 1] within each sequence. `state` is [slots]; a slot holds f32 [channels],
+ * the input before the first, and receives the last. */
+enum weft_status weft_create_token_shift(enum weft_datatype datatype, size_t state_offset,
+                                         uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_token_shift(weft_operator_t op, size_t tokens, size_t channels,
+                                          size_t num_sequences, size_t slots, pthreadpool_t pool);
+enum weft_status weft_setup_token_shift(weft_operator_t op, const void* input,
+                                        const struct weft_sequence* sequences, void* const* state,
+                                        void* output);
+enum weft_status weft_define_token_shift(weft_subgraph_t subgraph, size_t state_offset,
+                                         uint32_t input_id, uint32_t sequences_id,
+                                         uint32_t state_id, uint32_t output_id, uint32_t flags);
+
+/* RWKV-4's recurrence. `bonus` u and `decay` w (negative) are [channels]. A slot holds f32
+ * [3, channels]: a and b, initially 0, and their exponent e, initially -1e30. Per token:
+ *   output = (a exp(e) + v exp(u + k)) / (b exp(e) + exp(u + k))
+ *   m = max(e + w, k);  a = a exp(e + w - m) + v exp(k - m);  b likewise, with v = 1;  e = m */
+enum weft_status weft_create_wkv4(enum weft_datatype datatype, size_t state_offset, uint32_t flags,
+                                  weft_operator_t* op_out);
+enum weft_status weft_reshape_wkv4(weft_operator_t op, size_t tokens, size_t channels,
+                                   size_t num_sequences, size_t slots, pthreadpool_t pool);
+enum weft_status weft_setup_wkv4(weft_operator_t op, const void* key, const void* value,
+                                 const float* decay, const float* bonus,
+                                 const struct weft_sequence* sequences, void* const* state,
+                                 void* output);
+enum weft_status weft_define_wkv4(weft_subgraph_t subgraph, size_t state_offset, uint32_t key_id,
+                                  uint32_t value_id, uint32_t decay_id, uint32_t bonus_id,
+                                  uint32_t sequences_id, uint32_t state_id, uint32_t output_id,
+                                  uint32_t flags);
+
+/* RWKV-5's and RWKV-6's recurrence. `bonus` u is [channels]. `decay` w is [decay_rows, channels],
+ * with one row for all tokens or one for each. A slot holds f32 Z[heads][key i][value j]:
+ *   output[j] = sum over i of r[i] (u[i] k[i] v[j] + Z[i][j]);  Z[i][j] = w[i] Z[i][j] + k[i] v[j]
+ */
+enum weft_status weft_create_wkv6(enum weft_datatype datatype, size_t head_size,
+                                  size_t state_offset, uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_wkv6(weft_operator_t op, size_t tokens, size_t channels,
+                                   size_t decay_rows, size_t num_sequences, size_t slots,
+                                   pthreadpool_t pool);
+enum weft_status weft_setup_wkv6(weft_operator_t op, const void* receptance, const void* key,
+                                 const void* value, const void* decay, const float* bonus,
+                                 const struct weft_sequence* sequences, void* const* state,
+                                 void* output);
+/* `decay_id` may also be [channels]. */
+enum weft_status weft_define_wkv6(weft_subgraph_t subgraph, size_t head_size, size_t state_offset,
+                                  uint32_t receptance_id, uint32_t key_id, uint32_t value_id,
+                                  uint32_t decay_id, uint32_t bonus_id, uint32_t sequences_id,
+                                  uint32_t state_id, uint32_t output_id, uint32_t flags);
+
+/* RWKV-7's recurrence. `probe` p is the normalized removal key, and `removal` b is that key times
+ * the learning rate. A slot holds f32 Z[heads][key i][value j], as for RWKV-6:
+ *   s[j] = sum over i of p[i] Z[i][j];  Z[i][j] = w[i] Z[i][j] - b[i] s[j] + k[i] v[j]
+ *   output[j] = sum over i of r[i] Z[i][j] */
+enum weft_status weft_create_wkv7(enum weft_datatype datatype, size_t head_size,
+                                  size_t state_offset, uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_wkv7(weft_operator_t op, size_t tokens, size_t channels,
+                                   size_t num_sequences, size_t slots, pthreadpool_t pool);
+enum weft_status weft_setup_wkv7(weft_operator_t op, const void* receptance, const void* key,
+                                 const void* value, const void* decay, const void* probe,
+                                 const void* removal, const struct weft_sequence* sequences,
+                                 void* const* state, void* output);
+enum weft_status weft_define_wkv7(weft_subgraph_t subgraph, size_t head_size, size_t state_offset,
+                                  uint32_t receptance_id, uint32_t key_id, uint32_t value_id,
+                                  uint32_t decay_id, uint32_t probe_id, uint32_t removal_id,
+                                  uint32_t sequences_id, uint32_t state_id, uint32_t output_id,
+                                  uint32_t flags);
+
+/* ---- Attention -----------------------------------------------------------------------------
+ *
+ * Appends key and value [tokens, kv_heads x head_size] to a paged cache, then lets query
+ * [tokens, heads x head_size] attend causally to it. The output has the query's shape.
+ *
+ * `pages` is a state table [slots, pages_per_slot]; entry p holds the positions from 64 p on. Pages
+ * need no initializing, and positions that no query of a batch sees may hold anything. Their layout
+ * is the same on every tier. A key or value beyond the cache type's range makes outputs NaN. */
+
+#define WEFT_PAGE_POSITIONS 64
+
+struct weft_attention_params {
+  size_t heads;
+  size_t kv_heads; /* divides `heads` */
+  size_t head_size;
+  float scale;    /* of the scores; usually 1 / sqrt(head_size) */
+  float soft_cap; /* scores become cap x tanh(score / cap); 0 for none */
+  size_t window;  /* how many positions a query sees, its own included; 0 for all */
+  enum weft_datatype cache_type; /* fp16 or fp32 */
+  size_t state_offset;           /* bytes into each page; a multiple of 4 */
+};
+
+/* The bytes of each page that this attention uses: a multiple of 64. */
+enum weft_status weft_get_attention_page_size(const struct weft_attention_params* params,
+                                              size_t* bytes_out);
+
+enum weft_status weft_create_attention(enum weft_datatype datatype,
+                                       const struct weft_attention_params* params, uint32_t flags,
+                                       weft_operator_t* op_out);
+enum weft_status weft_reshape_attention(weft_operator_t op, size_t tokens, size_t num_sequences,
+                                        size_t slots, size_t pages_per_slot, pthreadpool_t pool);
+/* `sinks` is optional: [heads] logits that only add to the softmax's denominator. */
+enum weft_status weft_setup_attention(weft_operator_t op, const void* query, const void* key,
+                                      const void* value, const float* sinks,
+                                      const struct weft_sequence* sequences, void* const* pages,
+                                      void* output);
+enum weft_status weft_define_attention(weft_subgraph_t subgraph,
+                                       const struct weft_attention_params* params,
+                                       uint32_t query_id, uint32_t key_id, uint32_t value_id,
+                                       uint32_t sinks_id, uint32_t sequences_id, uint32_t pages_id,
+                                       uint32_t output_id, uint32_t flags);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEFT_H_ */

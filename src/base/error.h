@@ -1,0 +1,70 @@
+// Inside the library a failure is an exception; Guard turns it into a status at the C boundary.
+#pragma once
+
+#include <concepts>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "weft.h"
+
+namespace weft {
+
+class Error : public std::runtime_error {
+ public:
+  Error(weft_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  weft_status status() const { return status_; }
+
+ private:
+  weft_status status_;
+};
+
+// Overload AppendText to make a type printable in messages.
+inline void AppendText(std::string& text, std::string_view part) { text += part; }
+void AppendText(std::string& text, double number);
+void AppendText(std::string& text, std::integral auto number) { text += std::to_string(number); }
+
+std::string Concat(const auto&... parts) {
+  std::string text;
+  (AppendText(text, parts), ...);
+  return text;
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void Fail(weft_status status, const auto&... parts) {
+  throw Error(status, Concat(parts...));
+}
+
+// Fails with weft_status_invalid_parameter. The message is built only on failure.
+void Require(bool condition, const auto&... parts) {
+  if (!condition) Fail(weft_status_invalid_parameter, parts...);
+}
+
+template <class T>
+T& Deref(T* pointer, const char* name) {
+  if (pointer == nullptr) Fail(weft_status_invalid_parameter, name, " is null");
+  return *pointer;
+}
+
+// Runs `action`, putting `context` and a colon before the message of its failure.
+decltype(auto) WithContext(const auto& action, const auto&... context) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    Fail(error.status(), context..., ": ", error.what());
+  }
+}
+
+// Records the exception being handled as this thread's last error.
+weft_status ReportCurrentException() noexcept;
+
+weft_status Guard(const auto& action) noexcept {
+  try {
+    action();
+    return weft_status_success;
+  } catch (...) {
+    return ReportCurrentException();
+  }
+}
+
+}  // namespace weft
