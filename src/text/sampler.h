@@ -1,0 +1,36 @@
+// Chooses the next token from logits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "src/text/token.h"
+
+namespace weft {
+
+// The settings apply in this order. Among equal logits, the lower id ranks first.
+struct SamplerSettings {
+  float temperature = 1;  // 0 takes the best token.
+  size_t top_k = 0;       // Keeps this many of the best tokens; 0 keeps all.
+  float top_p = 1;        // Keeps the fewest best tokens that hold this share of the probability.
+  uint64_t seed = 0;
+};
+
+class Sampler {
+ public:
+  // Fails, naming the setting, if one is out of range.
+  explicit Sampler(const SamplerSettings& settings);
+
+  // A logit of minus infinity bans its token. NaN, plus infinity and a ban on every token fail with
+  // weft_status_not_finite. Allocates only for more logits than it has seen.
+  Token Sample(std::span<const float> logits);
+
+ private:
+  SamplerSettings settings_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace weft

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft {
+
+// An index into a vocabulary.
+using Token = int32_t;
+
+}  // namespace weft

@@ -1,0 +1,56 @@
+// Text to tokens and back. A tokenizer is immutable, so any number of threads may share one.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "src/text/token.h"
+
+namespace weft {
+
+class ModelFile;
+
+struct EncodeOptions {
+  // Starts with the begin token, if the model wants one.
+  bool add_begin = false;
+  // Reads text such as "<|im_end|>" as the control token that it spells. Not for users' text.
+  bool parse_control = false;
+};
+
+class Tokenizer {
+ public:
+  virtual ~Tokenizer() = default;
+
+  // `text` may hold any bytes.
+  virtual std::vector<Token> Encode(std::string_view text, EncodeOptions options) const = 0;
+
+  // What `token` adds to a text, which may be part of a character. Control tokens and ids without
+  // an entry, inside the vocabulary or past it, add nothing.
+  virtual std::string_view Bytes(Token token) const = 0;
+
+  // One more than the highest id. A model may have more embedding rows, or a few less.
+  virtual size_t size() const = 0;
+
+  // The token that the model wants before a text, if it wants one.
+  virtual std::optional<Token> begin_token() const = 0;
+
+  // The tokens with which the model ends a text or its turn.
+  virtual std::span<const Token> end_tokens() const = 0;
+};
+
+// The vocabulary inside a model file, or the tokenizer.json of its folder; null if it has none.
+std::unique_ptr<Tokenizer> LoadTokenizer(const ModelFile& model);
+
+// From a tokenizer.json, an RWKV World vocabulary, a GGUF file or a Hugging Face folder, told apart
+// by content. Never null.
+std::unique_ptr<Tokenizer> LoadTokenizer(const std::string& path);
+
+// Token n is byte n.
+std::unique_ptr<Tokenizer> MakeByteTokenizer();
+
+}  // namespace weft
