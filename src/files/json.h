@@ -1,0 +1,16 @@
+// Reads JSON that comes from strangers.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+// Fails with weft_status_file_invalid on a syntax error or on nesting beyond kMaxJsonDepth.
+nlohmann::json ParseJson(std::string_view text);
+
+// Accepts a byte-order mark and any line ends. Failures start with the path.
+nlohmann::json ReadJsonFile(const std::string& path);
+
+}  // namespace weft

@@ -1,0 +1,15 @@
+// Makes text from a file safe to show in a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+// `text` with control characters and invalid UTF-8 written as \xHH.
+std::string Printable(std::string_view text);
+
+// Printable(text) in single quotes, cut short if it is long. For messages.
+std::string Quoted(std::string_view text);
+
+}  // namespace weft
