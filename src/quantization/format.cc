@@ -1,0 +1,152 @@
+#include "src/quantization/format.h"
+
+#include <strings.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "src/base/arithmetic.h"
+#include "src/base/error.h"
+#include "src/base/float16.h"
+#include "src/quantization/small_blocks.h"
+#include "src/quantization/super_blocks.h"
+
+namespace weft {
+namespace {
+
+struct SingleFloat {
+  static constexpr size_t kValues = 1;
+
+  bool Encode(const float* values) {
+    value = *values;
+    return true;
+  }
+  void Decode(float* values) const { *values = value; }
+
+  float value;
+};
+
+template <class Half, Half (*kNarrow)(float)>
+struct HalfFloat {
+  static constexpr size_t kValues = 1;
+
+  bool Encode(const float* values) {
+    value = kNarrow(*values);
+    return std::isfinite(ToFloat(value)) == std::isfinite(*values);
+  }
+  void Decode(float* values) const { *values = ToFloat(value); }
+
+  Half value;
+};
+
+// A Block's members are its stored bytes, which are copied because they may be misaligned.
+template <class Block>
+void DecodeBlocks(const std::byte* encoded, size_t count, float* values) {
+  for (size_t i = 0; i < count / Block::kValues; ++i) {
+    Block block;
+    std::memcpy(&block, encoded + i * sizeof(Block), sizeof(Block));
+    block.Decode(values + i * Block::kValues);
+  }
+}
+
+template <class Block>
+bool EncodeBlocks(const float* values, size_t count, std::byte* encoded) {
+  unsigned failed = 0;  // Leaving early would keep the float formats' loops from vectorizing.
+  for (size_t i = 0; i < count / Block::kValues; ++i) {
+    Block block{};
+    failed |= block.Encode(values + i * Block::kValues) ? 0 : 1;
+    std::memcpy(encoded + i * sizeof(Block), &block, sizeof(Block));
+  }
+  return failed == 0;
+}
+
+template <class Block>
+constexpr Format MakeFormat(weft_datatype datatype, const char* name) {
+  return {datatype, name, Block::kValues, sizeof(Block), DecodeBlocks<Block>, EncodeBlocks<Block>};
+}
+
+constexpr std::array kFormats = {
+    MakeFormat<SingleFloat>(weft_datatype_fp32, "f32"),
+    MakeFormat<HalfFloat<Float16, ToFloat16>>(weft_datatype_fp16, "f16"),
+    MakeFormat<HalfFloat<BFloat16, ToBFloat16>>(weft_datatype_bf16, "bf16"),
+    MakeFormat<CenteredBlock<4>>(weft_datatype_q4_0, "q4_0"),
+    MakeFormat<OffsetBlock<4>>(weft_datatype_q4_1, "q4_1"),
+    MakeFormat<CenteredBlock<5>>(weft_datatype_q5_0, "q5_0"),
+    MakeFormat<OffsetBlock<5>>(weft_datatype_q5_1, "q5_1"),
+    MakeFormat<ByteBlock>(weft_datatype_q8_0, "q8_0"),
+    MakeFormat<Q4KBlock>(weft_datatype_q4_k, "q4_k"),
+    MakeFormat<Q6KBlock>(weft_datatype_q6_k, "q6_k"),
+};
+
+[[noreturn]] void FailNotAFormat(const auto&... name) {
+  std::string names;
+  for (const Format& format : kFormats) names += Concat(names.empty() ? "" : ", ", format.name);
+  Fail(weft_status_invalid_parameter, name..., " is not a weight type; those are ", names);
+}
+
+}  // namespace
+
+size_t Format::Bytes(size_t count) const {
+  Require(count % block_values == 0, count, " values are not a whole number of ", name,
+          " blocks, which hold ", block_values);
+  return CheckedProduct(count / block_values, block_bytes);
+}
+
+std::span<const Format> Formats() { return kFormats; }
+
+const Format& GetFormat(weft_datatype datatype) {
+  for (const Format& format : kFormats) {
+    if (format.datatype == datatype) return format;
+  }
+  FailNotAFormat("the data type ", datatype);
+}
+
+const Format& GetFormat(std::string_view name) {
+  for (const Format& format : kFormats) {
+    if (name.size() == std::strlen(format.name) &&
+        strncasecmp(name.data(), format.name, name.size()) == 0) {
+      return format;
+    }
+  }
+  FailNotAFormat("'", name, "'");
+}
+
+}  // namespace weft
+
+void AppendText(std::string& text, weft_datatype datatype) {
+  text += weft_get_datatype_name(datatype);
+}
+
+const char* weft_get_datatype_name(weft_datatype datatype) {
+  for (const weft::Format& format : weft::kFormats) {
+    if (format.datatype == datatype) return format.name;
+  }
+  switch (datatype) {
+    case weft_datatype_int32:
+      return "int32";
+    case weft_datatype_sequence:
+      return "sequence";
+    case weft_datatype_pointer:
+      return "pointer";
+    default:
+      return "invalid";
+  }
+}
+
+weft_status weft_find_weight_datatype(const char* name, weft_datatype* datatype_out) {
+  return weft::Guard([&] {
+    weft::Deref(datatype_out, "datatype_out") =
+        weft::GetFormat(&weft::Deref(name, "name")).datatype;
+  });
+}
+
+weft_status weft_get_datatype_block(weft_datatype datatype, size_t* values_out, size_t* bytes_out) {
+  return weft::Guard([&] {
+    const weft::Format& format = weft::GetFormat(datatype);
+    size_t& values = weft::Deref(values_out, "values_out");
+    size_t& bytes = weft::Deref(bytes_out, "bytes_out");
+    values = format.block_values;
+    bytes = format.block_bytes;
+  });
+}
