@@ -7,7 +7,7 @@
 
 namespace weft {
 
-// Fails with weft_status_file_invalid on a syntax error or on nesting beyond kMaxJsonDepth.
+// Fails with weft_status_file_invalid on a syntax error or beyond the bounds in file_limits.h.
 nlohmann::json ParseJson(std::string_view text);
 
 // Accepts a byte-order mark and any line ends. Failures start with the path.

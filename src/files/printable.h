@@ -9,7 +9,8 @@ namespace weft {
 // `text` with control characters and invalid UTF-8 written as \xHH.
 std::string Printable(std::string_view text);
 
-// Printable(text) in single quotes, cut short if it is long. For messages.
+// For messages: printable and cut short if long, without or with single quotes.
+std::string Abridged(std::string_view text);
 std::string Quoted(std::string_view text);
 
 }  // namespace weft

@@ -1,0 +1,49 @@
+#include "src/files/file_error.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+
+namespace weft {
+namespace {
+
+struct ForeignKind {
+  std::string_view start;
+  const char* description;
+  weft_status status = weft_status_file_invalid;
+};
+
+constexpr const char* kWebPage = "an HTML page; download the raw file instead";
+constexpr const char* kUtf16 = "UTF-16 text; save it as UTF-8";
+constexpr const char* kOldGgml = "in a GGML format older than GGUF; convert it to GGUF";
+
+constexpr std::array<ForeignKind, 10> kForeignKinds = {{
+    {"<!doctype html", kWebPage},
+    {"<html", kWebPage},
+    {"version https://git-lfs", "a Git LFS pointer; run 'git lfs pull' to get its contents"},
+    {"PK\x03\x04", "a zip archive, such as a PyTorch .pth; convert it to safetensors or GGUF",
+     weft_status_unsupported_parameter},
+    {"\x80\x02\x8a\x0a", "a PyTorch pickle; convert it to safetensors or GGUF",
+     weft_status_unsupported_parameter},
+    {"\x1f\x8b", "compressed with gzip; unpack it first"},
+    {"\xff\xfe", kUtf16},
+    {"\xfe\xff", kUtf16},
+    {"lmgg", kOldGgml, weft_status_unsupported_parameter},
+    {"tjgg", kOldGgml, weft_status_unsupported_parameter},
+}};
+
+}  // namespace
+
+void RefuseKnownForeignFile(std::string_view contents) {
+  RequireValid(!contents.empty(), "the file is empty");
+  contents.remove_prefix(std::min(contents.find_first_not_of(" \t\r\n"), contents.size()));
+  for (const ForeignKind& kind : kForeignKinds) {
+    if (contents.size() >= kind.start.size() &&
+        strncasecmp(contents.data(), kind.start.data(), kind.start.size()) == 0) {
+      Fail(kind.status, "the file is ", kind.description);
+    }
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,23 @@
+// How the readers refuse a file.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "src/base/error.h"
+
+namespace weft {
+
+void RequireValid(bool condition, const auto&... parts) {
+  if (!condition) Fail(weft_status_file_invalid, parts...);
+}
+
+inline size_t RequireAtMost(size_t value, size_t limit, std::string_view what) {
+  RequireValid(value <= limit, what, " is ", value, ", above the limit of ", limit);
+  return value;
+}
+
+// Fails, saying what the file is, if it is of a kind that people mistake for a model's file.
+void RefuseKnownForeignFile(std::string_view contents);
+
+}  // namespace weft
