@@ -1,0 +1,90 @@
+#include "cli/hub/remote.h"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "cli/hub/output_file.h"
+#include "cli/hub/progress_bar.h"
+#include "src/files/file_error.h"
+#include "src/files/file_limits.h"
+#include "src/files/json.h"
+#include "src/files/metadata.h"
+
+namespace weft {
+namespace {
+
+// The hub redirects to large files, and describes them in headers of its own.
+constexpr const char* kLinkedEtag = "X-Linked-ETag";
+constexpr const char* kLinkedSize = "X-Linked-Size";
+
+constexpr const char* kReply = "the hub's reply";
+
+std::string Unquote(std::string etag) {
+  if (etag.starts_with("W/")) etag.erase(0, 2);
+  std::erase(etag, '"');
+  return etag;
+}
+
+size_t ParseSize(const std::string& text) {
+  size_t size = 0;
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), size);
+  RequireValid(result.ec == std::errc(), kReply, " does not give the file's size");
+  return size;
+}
+
+}  // namespace
+
+RemoteRepository::RemoteRepository(const HubSettings& settings, std::string id)
+    : http_(settings), id_(std::move(id)) {
+  std::string body;
+  http_.Get("/api/models/" + id_ + "/revision/main", 0, [&](size_t offset, std::string_view bytes) {
+    RequireAtMost(offset + bytes.size(), kMaxMetadataBytes, "the size of the listing");
+    body += bytes;
+  });
+  const Metadata listing(WithContext([&] { return ParseJson(body); }, kReply), kReply);
+  commit_ = listing.Get<std::string>("sha");
+  for (const Metadata& file : listing.Get<std::vector<Metadata>>("siblings")) {
+    files_.insert(file.Get<std::string>("rfilename"));
+  }
+}
+
+RemoteFile RemoteRepository::Describe(const std::string& name) {
+  http_.Head(UrlPath(name), kLinkedSize);
+  const auto either = [&](const char* first, const char* second) {
+    return http_.Header(first).value_or(http_.Header(second).value_or(""));
+  };
+  return {name, Unquote(either(kLinkedEtag, "ETag")),
+          ParseSize(either(kLinkedSize, "Content-Length"))};
+}
+
+void RemoteRepository::Download(const RemoteFile& file, const std::filesystem::path& destination) {
+  OutputFile output(destination);
+  if (output.size() > file.size) output.Clear();
+  ProgressBar progress(file.name, file.size);
+  const auto store = [&](size_t offset, std::string_view bytes) {
+    const bool too_long = offset + bytes.size() > file.size;
+    if (offset == 0 || too_long) output.Clear();
+    RequireValid(!too_long, "the server sends more than the ", file.size, " bytes announced");
+    output.Append(bytes);
+    progress.Update(output.size());
+  };
+  // A broken transfer is taken up again for as long as each attempt gets further.
+  while (output.size() < file.size) {
+    const size_t before = output.size();
+    try {
+      http_.Get(UrlPath(file.name), before, store);
+    } catch (const Error&) {
+      if (output.size() <= before) throw;
+    }
+    RequireValid(output.size() > before, "the server sends only ", output.size(), " of ", file.size,
+                 " bytes");
+  }
+  output.Sync();
+}
+
+std::string RemoteRepository::UrlPath(const std::string& name) const {
+  return Concat("/", id_, "/resolve/", commit_, "/", name);
+}
+
+}  // namespace weft
