@@ -29,8 +29,25 @@ class Sampler {
   Token Sample(std::span<const float> logits);
 
  private:
+  struct Candidate {
+    float logit;
+    Token token;
+  };
+
+  float FindMaxima(std::span<const float> logits);
+  Candidate FindRanked(std::span<const float> logits, size_t rank);
+  Candidate SelectCandidate(size_t rank);
+  double Weigh(std::span<const float> logits, float best, float floor);
+  double KeepBetter(std::span<const float> logits, Candidate pivot);
+  Token Draw(double total);
+
   SamplerSettings settings_;
-  std::mt19937_64 random_;
+  float scale_;             // Turns logits into exponents of two.
+  std::mt19937_64 random_;  // The standard fixes its output, unlike a distribution's.
+  std::vector<Candidate> candidates_;
+  std::vector<float> maxima_;   // Of the logits, per block.
+  std::vector<float> masses_;   // Sums of the weights, per block.
+  std::vector<float> weights_;  // Unscaled probabilities. Stale in a block without mass.
 };
 
 }  // namespace weft

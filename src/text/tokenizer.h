@@ -7,16 +7,18 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "src/text/token.h"
+#include "src/text/vocabulary.h"
 
 namespace weft {
 
 class ModelFile;
 
 struct EncodeOptions {
-  // Starts with the begin token, if the model wants one.
+  // Starts with the begin token, if the model wants one and the text does not spell it.
   bool add_begin = false;
   // Reads text such as "<|im_end|>" as the control token that it spells. Not for users' text.
   bool parse_control = false;
@@ -24,23 +26,33 @@ struct EncodeOptions {
 
 class Tokenizer {
  public:
+  explicit Tokenizer(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
   virtual ~Tokenizer() = default;
 
-  // `text` may hold any bytes.
-  virtual std::vector<Token> Encode(std::string_view text, EncodeOptions options) const = 0;
+  // `text` may hold any bytes. One that no token can spell is dropped, as it was in training.
+  std::vector<Token> Encode(std::string_view text, EncodeOptions options = {}) const;
 
   // What `token` adds to a text, which may be part of a character. Control tokens and ids without
   // an entry, inside the vocabulary or past it, add nothing.
-  virtual std::string_view Bytes(Token token) const = 0;
+  std::string_view Bytes(Token token) const;
 
   // One more than the highest id. A model may have more embedding rows, or a few less.
-  virtual size_t size() const = 0;
+  size_t size() const { return vocabulary_.size(); }
 
   // The token that the model wants before a text, if it wants one.
-  virtual std::optional<Token> begin_token() const = 0;
+  std::optional<Token> begin_token() const { return vocabulary_.begin_token(); }
 
   // The tokens with which the model ends a text or its turn.
-  virtual std::span<const Token> end_tokens() const = 0;
+  std::span<const Token> end_tokens() const { return vocabulary_.end_tokens(); }
+
+ protected:
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+
+ private:
+  virtual void Append(std::string_view text, bool parse_control,
+                      std::vector<Token>& tokens) const = 0;
+
+  Vocabulary vocabulary_;
 };
 
 // The vocabulary inside a model file, or the tokenizer.json of its folder; null if it has none.

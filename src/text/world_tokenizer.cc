@@ -1,0 +1,142 @@
+#include "src/text/world_tokenizer.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "src/base/error.h"
+#include "src/files/printable.h"
+#include "src/text/trie.h"
+#include "src/text/unicode.h"
+
+namespace weft {
+namespace {
+
+std::vector<Trie::Entry> ListPieces(const Vocabulary& vocabulary) {
+  std::vector<Trie::Entry> pieces;
+  for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
+    if (vocabulary.Kind(token) == TokenKind::kPiece)
+      pieces.push_back({vocabulary.Text(token), token});
+  }
+  return pieces;
+}
+
+class LongestMatchTokenizer : public Tokenizer {
+ public:
+  explicit LongestMatchTokenizer(Vocabulary entries)
+      : Tokenizer(std::move(entries)), pieces_(ListPieces(vocabulary())) {
+    for (int byte = 0; byte < 256; ++byte) {
+      if (pieces_.FindLongestPrefix(std::string(1, static_cast<char>(byte))).size == 0) {
+        Fail(weft_status_file_invalid, "the vocabulary has no token for the byte ", byte);
+      }
+    }
+  }
+
+ private:
+  void Append(std::string_view text, bool /*parse_control*/,
+              std::vector<Token>& tokens) const override {
+    while (!text.empty()) {
+      const Trie::Match match = pieces_.FindLongestPrefix(text);
+      tokens.push_back(match.token);
+      text.remove_prefix(match.size);
+    }
+  }
+
+  Trie pieces_;
+};
+
+uint32_t ParseNumber(std::string_view digits, int base) {
+  uint32_t number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number, base);
+  if (error != std::errc() || end != digits.end()) {
+    Fail(weft_status_file_invalid, Quoted(digits), " is not a number");
+  }
+  return number;
+}
+
+// Consumes the part of an escape that follows its backslash.
+void AppendEscaped(std::string& bytes, std::string_view& text, bool is_bytes) {
+  const size_t digits = text.starts_with('x')   ? 2
+                        : text.starts_with('u') ? 4
+                        : text.starts_with('U') ? 8
+                                                : 0;
+  if (text.size() <= digits) Fail(weft_status_file_invalid, "a token ends inside an escape");
+  if (digits == 0) {
+    const size_t index = std::string_view("nrt").find(text[0]);
+    bytes += index == std::string_view::npos ? text[0] : "\n\r\t"[index];
+  } else if (const uint32_t code = ParseNumber(text.substr(1, digits), 16);
+             is_bytes && digits == 2) {
+    bytes += static_cast<char>(code);
+  } else {
+    AppendCharacter(bytes, static_cast<int32_t>(code));
+  }
+  text.remove_prefix(1 + digits);
+}
+
+std::string ParseLiteral(std::string_view literal) {
+  const bool is_bytes = literal.starts_with('b');
+  if (is_bytes) literal.remove_prefix(1);
+  if (literal.size() < 2 || (literal[0] != '\'' && literal[0] != '"') ||
+      literal[0] != literal.back()) {
+    Fail(weft_status_file_invalid, "the token is not in quotes");
+  }
+  return UnescapePython(literal.substr(1, literal.size() - 2), is_bytes);
+}
+
+void AddLine(Vocabulary& vocabulary, std::string_view line) {
+  const size_t first_space = line.find(' ');
+  const size_t last_space = line.rfind(' ');
+  if (first_space == last_space)
+    Fail(weft_status_file_invalid, "expected an id, a token and a size");
+  const size_t id = ParseNumber(line.substr(0, first_space), 10);
+  if (id < vocabulary.size()) Fail(weft_status_file_invalid, "the id ", id, " is out of order");
+  const std::string bytes =
+      ParseLiteral(line.substr(first_space + 1, last_space - first_space - 1));
+  const size_t size = ParseNumber(line.substr(last_space + 1), 10);
+  if (bytes.size() != size) {
+    Fail(weft_status_file_invalid, "the token has ", bytes.size(), " bytes, not ", size);
+  }
+  while (vocabulary.size() < id) vocabulary.Add("", TokenKind::kSpare);
+  vocabulary.Add(bytes, TokenKind::kPiece);
+}
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> MakeWorldTokenizer(Vocabulary vocabulary) {
+  vocabulary.AddEndToken(0);
+  return std::make_unique<LongestMatchTokenizer>(std::move(vocabulary));
+}
+
+std::unique_ptr<Tokenizer> MakeByteTokenizer() {
+  Vocabulary vocabulary;
+  for (int byte = 0; byte < 256; ++byte) {
+    vocabulary.Add(std::string(1, static_cast<char>(byte)), TokenKind::kPiece);
+  }
+  return std::make_unique<LongestMatchTokenizer>(std::move(vocabulary));
+}
+
+bool LooksLikeWorldVocabulary(std::string_view text) { return text.starts_with("1 "); }
+
+Vocabulary ParseWorldVocabulary(std::string_view text) {
+  Vocabulary vocabulary;
+  for (size_t number = 1; !text.empty(); ++number) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
+    if (!line.empty()) WithContext([&] { AddLine(vocabulary, line); }, "line ", number);
+  }
+  return vocabulary;
+}
+
+std::string UnescapePython(std::string_view text, bool is_bytes) {
+  std::string bytes;
+  for (size_t backslash = 0; (backslash = text.find('\\')) != std::string_view::npos;) {
+    bytes += text.substr(0, backslash);
+    text.remove_prefix(backslash + 1);
+    AppendEscaped(bytes, text, is_bytes);
+  }
+  bytes += text;
+  return bytes;
+}
+
+}  // namespace weft
