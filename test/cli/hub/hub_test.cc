@@ -1,0 +1,284 @@
+#include "cli/hub/hub.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <future>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "test/cli/hub/mock_server.h"
+#include "test/files/failures.h"
+#include "test/files/paths.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+constexpr const char* kModel = "hf:owner/name";
+constexpr const char* kWeights = "0123456789abcdefghij";
+
+std::string Etag(const std::string& contents) { return Concat(std::hash<std::string>()(contents)); }
+
+// Like the real hub, the mock redirects JSON files within itself and others to a second server.
+class HubTest : public testing::Test {
+ protected:
+  HubTest() {
+    for (const char* name :
+         {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HF_TOKEN",
+          "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT"}) {
+      unsetenv(name);
+    }
+    setenv("HOME", home_.c_str(), 1);
+    setenv("HF_ENDPOINT", (hub_.url() + "/").c_str(), 1);
+    setenv("no_proxy", "*", 1);
+  }
+
+  Response AnswerAsHub(const Request& request) {
+    if (refusal_) return *refusal_;
+    if (request.path == "/api/models/owner/name/revision/main") {
+      std::string list;
+      for (const auto& file : files_) {
+        list += Concat(list.empty() ? "" : ",", R"({"rfilename": ")", file.first, "\"}");
+      }
+      return {.body = Concat(R"({"sha": ")", commit_, R"(", "siblings": [)", list, "]}")};
+    }
+    for (const auto& [name, contents] : files_) {
+      const std::string escaped = name == "q4/a b#.gguf" ? "q4/a%20b%23.gguf" : name;
+      const std::string etag = forged_etag_.value_or(Etag(contents));
+      if (request.path == "/small/" + name) {
+        return {.body = contents, .headers = "ETag: W/\"" + etag + "\"\r\n"};
+      }
+      if (request.path != Concat("/owner/name/resolve/", commit_, "/", escaped)) continue;
+      if (name.ends_with(".json")) return {307, "moved", "Location: /small/" + name + "\r\n"};
+      return {302, "moved",
+              Concat("Location: ", storage_.url(), "/", etag,
+                     "\r\nETag: \"other\"\r\nx-linked-etag: \"", etag,
+                     "\"\r\nx-linked-size: ", contents.size(), "\r\n")};
+    }
+    return {.status = 404};
+  }
+
+  Response AnswerAsStorage(const Request& request) {
+    Response response{.cut_after = cut_after_};
+    for (const auto& file : files_) {
+      if (request.path == "/" + Etag(file.second))
+        response.body = forged_body_.value_or(file.second);
+    }
+    const std::string range = request.Header("Range");
+    if (range.empty() || !honours_ranges_) return response;
+    const size_t start = std::stoul(range.substr(range.find('=') + 1));
+    response.status = 206;
+    response.body.erase(0, start);
+    return response;
+  }
+
+  std::vector<std::string> TakeStorageRanges() {
+    std::vector<std::string> ranges;
+    for (const Request& request : storage_.TakeRequests())
+      ranges.push_back(request.Header("Range"));
+    return ranges;
+  }
+
+  static std::string FetchWeights() {
+    return ReadFile(ResolveModelPath(kModel) + "/model.safetensors");
+  }
+
+  static void ExpectRefused(const std::string& model, const std::string& cause,
+                            weft_status status = weft_status_file_unreadable) {
+    ExpectFailure([&] { ResolveModelPath(model); }, status, model, cause);
+  }
+
+  const std::string home_ = MakeTemporaryFolder();
+  const std::string cached_ = home_ + "/.cache/huggingface/hub/models--owner--name";
+  const std::string blob_ = cached_ + "/blobs/" + Etag(kWeights);
+  std::string commit_ = std::string(40, 'a');
+  std::map<std::string, std::string> files_ = {{"config.json", "{}"},
+                                               {"tokenizer.json", "[]"},
+                                               {"model.safetensors", kWeights},
+                                               {"pytorch_model.bin", "unused"}};
+  std::optional<Response> refusal_;
+  std::optional<std::string> forged_etag_;
+  std::optional<std::string> forged_body_;
+  size_t cut_after_ = std::string::npos;
+  bool honours_ranges_ = true;
+  MockServer storage_{[this](const Request& request) { return AnswerAsStorage(request); }};
+  MockServer hub_{[this](const Request& request) { return AnswerAsHub(request); }};
+};
+
+TEST_F(HubTest, LeavesPathsAlone) {
+  EXPECT_EQ(ResolveModelPath("models/hf:x"), "models/hf:x");
+  EXPECT_THAT(hub_.TakeRequests(), IsEmpty());
+}
+
+TEST_F(HubTest, DownloadsWhatAModelNeedsOnce) {
+  const std::string folder = ResolveModelPath(kModel);
+  EXPECT_EQ(folder, cached_ + "/snapshots/" + commit_);
+  EXPECT_EQ(ReadFile(cached_ + "/refs/main"), commit_);
+  EXPECT_EQ(fs::read_symlink(folder + "/model.safetensors"), "../../blobs/" + Etag(kWeights));
+  EXPECT_EQ(fs::read_symlink(folder + "/config.json"), "../../blobs/" + Etag("{}"));
+  EXPECT_EQ(ReadFile(folder + "/tokenizer.json"), "[]");
+  EXPECT_FALSE(fs::exists(folder + "/pytorch_model.bin"));
+  hub_.TakeRequests();
+  EXPECT_EQ(FetchWeights(), kWeights);
+  EXPECT_EQ(hub_.TakeRequests().size(), 1);
+}
+
+TEST_F(HubTest, NewCommitReusesUnchangedFiles) {
+  ResolveModelPath(kModel);
+  commit_ = std::string(40, 'b');
+  files_["config.json"] = "{ }";
+  EXPECT_EQ(ReadFile(ResolveModelPath(kModel) + "/config.json"), "{ }");
+  EXPECT_EQ(ReadFile(cached_ + "/refs/main"), commit_);
+  EXPECT_EQ(storage_.TakeRequests().size(), 1);
+}
+
+TEST_F(HubTest, DownloadsShardsAndNeedsThemAllOffline) {
+  files_.erase("model.safetensors");
+  files_["model.safetensors.index.json"] = R"({"weight_map": {"a": "1.st", "b": "2.st"}})";
+  files_["1.st"] = "one";
+  files_["2.st"] = "two";
+  const std::string folder = ResolveModelPath(kModel);
+  EXPECT_EQ(ReadFile(folder + "/1.st") + ReadFile(folder + "/2.st"), "onetwo");
+  setenv("HF_HUB_OFFLINE", "1", 1);
+  EXPECT_EQ(ResolveModelPath(kModel), folder);
+  fs::remove(folder + "/2.st");
+  ExpectRefused(kModel, "HF_HUB_OFFLINE is set");
+}
+
+TEST_F(HubTest, DownloadsANamedFileAndListsTheChoices) {
+  files_ = {{"q4/a b#.gguf", "four"}, {"q8.gguf", "eight"}};
+  EXPECT_EQ(ReadFile(ResolveModelPath("hf:owner/name/q4/a b#.gguf")), "four");
+  ExpectRefused(kModel, "hf:OWNER/NAME/FILE: q4/a b#.gguf, q8.gguf");
+  ExpectRefused("hf:owner/name/q5.gguf", "has no file 'q5.gguf'; name one of its GGUF files");
+}
+
+TEST_F(HubTest, NamedSafetensorsFileComesWithItsConfig) {
+  const fs::path file = ResolveModelPath("hf:owner/name/model.safetensors");
+  EXPECT_EQ(ReadFile(file.parent_path() / "config.json"), "{}");
+}
+
+TEST_F(HubTest, CachedModelNeedsNoHub) {
+  const std::string folder = ResolveModelPath(kModel);
+  refusal_ = {.status = 503};
+  EXPECT_EQ(ResolveModelPath(kModel), folder);
+  hub_.TakeRequests();
+  setenv("HF_HUB_OFFLINE", "true", 1);
+  EXPECT_EQ(ResolveModelPath(kModel), folder);
+  EXPECT_EQ(ResolveModelPath("hf:owner/name/config.json"), folder + "/config.json");
+  ExpectRefused("hf:owner/other", "HF_HUB_OFFLINE is set");
+  EXPECT_THAT(hub_.TakeRequests(), IsEmpty());
+}
+
+TEST_F(HubTest, ResumesBrokenTransfers) {
+  WriteFile(blob_ + ".incomplete", "012");
+  cut_after_ = 7;
+  EXPECT_EQ(FetchWeights(), kWeights);
+  EXPECT_THAT(TakeStorageRanges(), ElementsAre("bytes=3-", "bytes=10-", "bytes=17-"));
+  EXPECT_FALSE(fs::exists(blob_ + ".incomplete"));
+}
+
+TEST_F(HubTest, StartsOverIfTheServerIgnoresRanges) {
+  WriteFile(blob_ + ".incomplete", "012");
+  honours_ranges_ = false;
+  EXPECT_EQ(FetchWeights(), kWeights);
+}
+
+TEST_F(HubTest, StartsOverIfTheUnfinishedCopyIsTooLong) {
+  WriteFile(blob_ + ".incomplete", std::string(100, 'x'));
+  EXPECT_EQ(FetchWeights(), kWeights);
+}
+
+TEST_F(HubTest, FileThatIsNotWholeNeverGetsItsName) {
+  cut_after_ = 0;
+  ExpectRefused(kModel, "model.safetensors: the transfer failed");
+  cut_after_ = std::string::npos;
+  forged_body_ = "01234";
+  ExpectRefused(kModel, "only 5 of 20 bytes", weft_status_file_invalid);
+  forged_body_ = std::string(21, 'x');
+  ExpectRefused(kModel, "more than the 20 bytes", weft_status_file_invalid);
+  EXPECT_FALSE(fs::exists(blob_));
+  EXPECT_FALSE(fs::exists(cached_ + "/refs/main"));
+  forged_body_.reset();
+  EXPECT_EQ(FetchWeights(), kWeights);
+}
+
+TEST_F(HubTest, DownloadsAtOnceShareOneTransfer) {
+  ResolveModelPath("hf:owner/name/config.json");
+  auto other = std::async(std::launch::async, FetchWeights);
+  EXPECT_EQ(FetchWeights(), kWeights);
+  EXPECT_EQ(other.get(), kWeights);
+  EXPECT_EQ(storage_.TakeRequests().size(), 1);
+}
+
+TEST_F(HubTest, OnlyTheHubSeesTheToken) {
+  const auto tokens_seen = [](MockServer& server) {
+    std::set<std::string> tokens;
+    for (const Request& request : server.TakeRequests())
+      tokens.insert(request.Header("Authorization"));
+    return tokens;
+  };
+  WriteFile(home_ + "/.cache/huggingface/token", "stored\r\n");
+  ResolveModelPath(kModel);
+  EXPECT_THAT(tokens_seen(hub_), ElementsAre("Bearer stored"));
+  EXPECT_THAT(tokens_seen(storage_), ElementsAre(""));
+  setenv("HF_TOKEN", "given\n", 1);
+  ResolveModelPath(kModel);
+  EXPECT_THAT(tokens_seen(hub_), ElementsAre("Bearer given"));
+}
+
+TEST_F(HubTest, EachCacheVariableOverridesTheOneBefore) {
+  for (const auto& [variable, below] :
+       {std::pair{"XDG_CACHE_HOME", "/huggingface/hub"}, std::pair{"HF_HOME", "/hub"},
+        std::pair{"HF_HUB_CACHE", ""}}) {
+    setenv(variable, Concat("~/", variable).c_str(), 1);
+    EXPECT_THAT(ResolveModelPath(kModel),
+                testing::StartsWith(Concat(home_, "/", variable, below, "/models--owner--name/")));
+  }
+  setenv("HF_HUB_CACHE", WriteTemporaryFile("plain", "").c_str(), 1);
+  ExpectRefused(kModel, "cannot use the cache");
+}
+
+TEST_F(HubTest, ExplainsRefusals) {
+  for (const auto& [status, cause] :
+       {std::pair{401, "private or gated and needs HF_TOKEN"},
+        std::pair{403, "accept the model's terms"}, std::pair{404, "no such repository"},
+        std::pair{429, "too many requests"}}) {
+    refusal_ = {.status = status};
+    ExpectRefused(kModel, cause);
+  }
+  setenv("HF_TOKEN", "old", 1);
+  refusal_ = {.status = 401};
+  ExpectRefused(kModel, "the token is wrong");
+  refusal_ = {.status = 500, .headers = "X-Error-Message: \x1b[2Jbusy\r\n"};
+  ExpectRefused(kModel, R"((HTTP 500: \x1b[2Jbusy))");
+  refusal_ = {.status = 302, .headers = "Location: /again\r\n"};
+  ExpectRefused(kModel, "redirects more than");
+  refusal_ = {.body = "<html>"};
+  ExpectRefused(kModel, "the hub's reply: invalid JSON", weft_status_file_invalid);
+}
+
+TEST_F(HubTest, NamesCannotLeaveTheCache) {
+  for (const char* model : {"hf:", "hf:name", "hf:../name", "hf:owner/a--b", "hf:owner/name/../x",
+                            "hf:owner/name//x", "hf:owner/name?x"}) {
+    ExpectRefused(model, "expected hf:OWNER/NAME", weft_status_invalid_parameter);
+  }
+  files_.erase("model.safetensors");
+  files_["model.safetensors.index.json"] = R"({"weight_map": {"a": "../../../x"}})";
+  files_["../../../x"] = "outside";
+  ExpectRefused(kModel, "not a plain file name", weft_status_file_invalid);
+  forged_etag_ = "../../x";
+  ExpectRefused("hf:owner/name/pytorch_model.bin", "where a hash is expected",
+                weft_status_file_invalid);
+  commit_ = "../..";
+  ExpectRefused(kModel, "where a hash is expected", weft_status_file_invalid);
+}
+
+}  // namespace
+}  // namespace weft
