@@ -487,9 +487,9 @@ struct weft_attention_params {
   size_t heads;
   size_t kv_heads; /* divides `heads` */
   size_t head_size;
-  float scale;    /* of the scores; usually 1 / sqrt(head_size) */
-  float soft_cap; /* scores become cap x tanh(score / cap); 0 for none */
-  size_t window;  /* how many positions a query sees, its own included; 0 for all */
+  float scale;                   /* of the scores; usually 1 / sqrt(head_size) */
+  float soft_cap;                /* scores become cap x tanh(score / cap); 0 for none */
+  size_t window;                 /* how many positions a query sees, its own included; 0 for all */
   enum weft_datatype cache_type; /* fp16 or fp32 */
   size_t state_offset;           /* bytes into each page; a multiple of 4 */
 };

@@ -1,0 +1,79 @@
+#include "src/base/thread_count.h"
+
+#include <cpuinfo.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <fstream>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "src/base/error.h"
+
+namespace weft {
+namespace {
+
+using std::filesystem::path;
+
+// No quota is "max" in version 2, which does not parse, and -1 in version 1.
+std::optional<size_t> QuotaOf(const path& group) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return std::max<int64_t>(quota / period, 1);
+}
+
+size_t AllowedPhysicalCores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+    return std::thread::hardware_concurrency();
+  }
+  // The topology getters abort after a failed initialization.
+  if (!cpuinfo_initialize()) return CPU_COUNT(&allowed);
+  std::set<const cpuinfo_core*> cores;
+  for (uint32_t i = 0; i < cpuinfo_get_processors_count(); ++i) {
+    const cpuinfo_processor& processor = *cpuinfo_get_processor(i);
+    if (CPU_ISSET(processor.linux_id, &allowed)) cores.insert(processor.core);
+  }
+  return cores.size();
+}
+
+}  // namespace
+
+std::optional<size_t> CgroupCoreLimit(const path& root) {
+  std::optional<size_t> limit;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  std::string id;
+  std::string controllers;  // Empty in version 2.
+  std::string name;
+  while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
+         std::getline(memberships, name)) {
+    if (!controllers.empty() && Concat(",", controllers, ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    for (path group = path(name).relative_path();; group = group.parent_path()) {
+      if (const auto quota = QuotaOf(root / "sys/fs/cgroup" / controllers / group)) {
+        limit = std::min(limit.value_or(*quota), *quota);
+      }
+      if (group.empty()) break;
+    }
+  }
+  return limit;
+}
+
+}  // namespace weft
+
+size_t weft_get_default_thread_count() {
+  size_t count = 1;
+  weft::Guard([&] {
+    const size_t cores = std::max<size_t>(weft::AllowedPhysicalCores(), 1);
+    count = std::min(cores, weft::CgroupCoreLimit("/").value_or(cores));
+  });
+  return count;
+}

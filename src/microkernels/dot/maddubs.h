@@ -1,0 +1,58 @@
+// The dot step of SSSE3 and AVX2. A 32-bit lane holds two int16 sums, each of two of the four
+// products per step. Sums may wrap on the way: with the zero point counted in, eight steps of 4- or
+// 5-bit codes, or four of 6-bit codes, end within int16.
+#pragma once
+
+#include <immintrin.h>
+
+#include "src/microkernels/simd.h"
+
+namespace weft::WEFT_TIER {
+
+#if HWY_TARGET == HWY_AVX2
+#define WEFT_X86(name) _mm256_##name
+#else
+#define WEFT_X86(name) _mm_##name
+#endif
+
+WEFT_INLINE int32_t DotSeed(int32_t first_pairs, int32_t second_pairs) {
+  return static_cast<int32_t>((static_cast<uint32_t>(first_pairs) & 0xffff) |
+                              static_cast<uint32_t>(second_pairs) << 16);
+}
+
+WEFT_INLINE Ints AddHalves(Ints sums) {
+  return {WEFT_X86(madd_epi16)(sums.raw, WEFT_X86(set1_epi16)(1))};
+}
+
+template <int kBits>
+struct Dot {
+  WEFT_INLINE static Words Prepare(Words codes) { return codes; }
+  WEFT_INLINE static Ints Start(Ints seed) {
+    return kBits == 4 ? seed : Ints{WEFT_X86(slli_epi16)(seed.raw, kBits - 4)};
+  }
+  WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
+    auto next = WEFT_X86(add_epi16)(sums.raw, WEFT_X86(maddubs_epi16)(codes.raw, inputs.raw));
+    asm("" : "+x"(next));  // Reassociating the additions would spill the tile.
+    return {next};
+  }
+  WEFT_INLINE static Ints Finish(Ints sums) { return AddHalves(sums); }
+};
+
+// Unsigned 8-bit codes would saturate a single step, so they are signed, and their sign moves to
+// the inputs.
+template <>
+struct Dot<8> {
+  WEFT_INLINE static Words Prepare(Words codes) { return codes ^ SplatBits(0x80808080); }
+  WEFT_INLINE static Ints Start(Ints /*seed*/) { return hn::Zero(kI32); }
+  WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
+    sums += AddHalves({WEFT_X86(maddubs_epi16)(WEFT_X86(abs_epi8)(codes.raw),
+                                               WEFT_X86(sign_epi8)(inputs.raw, codes.raw))});
+    asm("" : "+x"(sums.raw));
+    return sums;
+  }
+  WEFT_INLINE static Ints Finish(Ints sums) { return sums; }
+};
+
+#undef WEFT_X86
+
+}  // namespace weft::WEFT_TIER

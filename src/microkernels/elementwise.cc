@@ -1,0 +1,64 @@
+#include "src/microkernels/math.h"
+#include "src/microkernels/tier.h"
+
+namespace weft::WEFT_TIER {
+namespace {
+
+// Stores value(row, column, lanes) all over the output.
+WEFT_INLINE void Fill(size_t rows, size_t columns, OutputRows output, const auto& value) {
+  for (size_t row = 0; row < rows; ++row) {
+    ForEachVector(columns, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+      Store(value(row, i, lanes), output[row] + i, lanes);
+    });
+  }
+}
+
+template <Floats (*kFunction)(Floats)>
+void Unary(size_t rows, size_t columns, InputRows a, InputRows /*b*/, OutputRows output) {
+  Fill(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+    return kFunction(Load(a[row] + i, lanes));
+  });
+}
+
+template <Floats (*kFunction)(Floats, Floats)>
+void Binary(size_t rows, size_t columns, InputRows a, InputRows b, OutputRows output) {
+  Fill(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+    return kFunction(Load(a[row] + i, lanes), Load(b[row] + i, lanes));
+  });
+}
+
+void Spread(size_t rows, size_t columns, InputRows a, InputRows /*b*/, OutputRows output) {
+  for (size_t row = 0; row < rows; ++row) {
+    const Floats value = Splat(*a[row]);
+    Fill(1, columns, output.From(row), [=](auto...) WEFT_INLINE_LAMBDA { return value; });
+  }
+}
+
+void Clamp(size_t rows, size_t columns, float low, float high, OutputRows values) {
+  Fill(rows, columns, values, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+    const Floats x = Load(values[row] + i, lanes);  // Comparing passes NaN on; Min and Max may not.
+    return hn::IfThenElse(x < Splat(low), Splat(low),
+                          hn::IfThenElse(x > Splat(high), Splat(high), x));
+  });
+}
+
+WEFT_INLINE Floats Negate(Floats x) { return hn::Neg(x); }
+WEFT_INLINE Floats Square(Floats x) { return x * x; }
+WEFT_INLINE Floats ReluSquared(Floats x) { return Square(Relu(x)); }
+WEFT_INLINE Floats Add(Floats a, Floats b) { return a + b; }
+WEFT_INLINE Floats Subtract(Floats a, Floats b) { return a - b; }
+WEFT_INLINE Floats Multiply(Floats a, Floats b) { return a * b; }
+WEFT_INLINE Floats Divide(Floats a, Floats b) { return a / b; }
+
+}  // namespace
+
+// In the order of weft.h's enumerations.
+constexpr ElementwiseKernels kElementwiseKernels = {
+    .unary = {Unary<Negate>, Unary<Square>, Unary<Exp>, Unary<Tanh>, Unary<Sigmoid>, Unary<Silu>,
+              Unary<GeluTanh>, Unary<Relu>, Unary<ReluSquared>},
+    .binary = {Binary<Add>, Binary<Subtract>, Binary<Multiply>, Binary<Divide>},
+    .spread = Spread,
+    .clamp = Clamp,
+};
+
+}  // namespace weft::WEFT_TIER

@@ -1,0 +1,188 @@
+// The one GEMM driver. It walks packed weights in order, a chunk of one panel at a time. Few rows
+// read a chunk as it is; many rows share an unpacked copy. Both ways give the same bits.
+#include <algorithm>
+#include <numeric>
+
+#include "src/microkernels/gemm/integer_tile.h"
+#include "src/microkernels/gemm/pack.h"
+
+namespace weft::WEFT_TIER {
+namespace {
+
+constexpr size_t kLine = 64;
+
+// Prefetches a stream of weights, at the pace of the tile that calls Advance.
+struct Lookahead {
+  template <size_t kLines>
+  WEFT_INLINE void Advance() {
+    WEFT_UNROLL
+    for (size_t line = 0; line < kLines; ++line) Prefetch(next + line * kLine);
+    next += step;
+  }
+
+  const std::byte* next;
+  size_t step;
+};
+
+// An arithmetic says how a format's weights meet activations. Its tiles advance a Lookahead once
+// per kPaceValues inputs.
+template <class Format>
+struct IntegerArithmetic {
+  using Chunk = QuantizedChunk;
+  using Packed = PackedBlock<Format>;
+  using Unpacked = UnpackedGroup<Coding<Format::kBits, Format::kHasOffset, Format::kScales>>;
+  static constexpr size_t kPaceValues = kGroupValues;
+  static constexpr size_t kTileRows = kIntegerTileRows;
+  static constexpr size_t kPackedTileRows = 4;
+
+  static void Unpack(const std::byte* weights, size_t depth, Unpacked* groups) {
+    const auto* blocks = reinterpret_cast<const Packed*>(weights);
+    for (size_t block = 0; block < depth / Format::kValues; ++block) {
+      WEFT_UNROLL
+      for (size_t group = 0; group < Packed::kGroups; ++group) {
+        (groups++)->Unpack(blocks[block], group);
+      }
+    }
+  }
+};
+
+template <class Format>
+struct FloatArithmetic {
+  using Chunk = FloatChunk;
+  using Unpacked = float;
+  static constexpr size_t kPaceValues = 1;
+  static constexpr size_t kTileRows = kFloatTileRows;
+  static constexpr size_t kPackedTileRows = Least(kTileRows, 6);
+
+  static void Unpack(const std::byte* weights, size_t depth, float* values) {
+    DecodePanel<Format>(weights, depth, values);
+  }
+};
+
+// Tiles are out of line, so that each has the registers to itself.
+template <size_t kRows, size_t kPrefetchLines, class Block>
+[[gnu::noinline]] void Tile(const QuantizedChunk* rows, const Block* weights, size_t depth,
+                            OutputRows output, bool resume, Lookahead ahead) {
+  IntegerTile<kRows>(rows, weights, depth, output, resume,
+                     [&]() WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
+}
+
+template <size_t kRows, size_t kPrefetchLines, class T>
+[[gnu::noinline]] void Tile(const FloatChunk* rows, const T* weights, size_t depth,
+                            OutputRows output, bool resume, Lookahead ahead) {
+  FloatTile<kRows, kPanelVectors, T>(
+      {rows->values, FloatChunk::kStride}, {weights, kPanelColumns}, depth, output, resume,
+      [&](const T* /*row*/) WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
+}
+
+template <class Format>
+constexpr size_t PanelBytes(size_t depth) {
+  return depth / Format::kValues * Format::kPackedBytes;
+}
+
+// `Packed` is the type through which a tile reads the packed weights, or void if none can.
+template <class Format, class Arithmetic, class Packed>
+void Multiply(const GemmTask& task) {
+  using Chunk = typename Arithmetic::Chunk;
+  using Unpacked = typename Arithmetic::Unpacked;
+  constexpr size_t kPaceBytes = Format::kPackedBytes * Arithmetic::kPaceValues / Format::kValues;
+  constexpr size_t kPaceLines = (kPaceBytes + kLine - 1) / kLine;
+  constexpr size_t kGemvLookahead = 2048;
+  constexpr size_t kMinRowsToUnpack = 17;
+  constexpr bool kReadsPacked = !std::is_void_v<Packed>;
+
+  const size_t unpacked_rows = !kReadsPacked ? task.rows
+                               : task.rows < kMinRowsToUnpack
+                                   ? 0
+                                   : task.rows - task.rows % Arithmetic::kTileRows;
+  const size_t tile_rows = unpacked_rows > 0 ? Arithmetic::kTileRows : Arithmetic::kPackedTileRows;
+  const size_t passes = (task.rows + tile_rows - 1) / tile_rows;
+  const size_t pace = (kPaceBytes + passes - 1) / passes;
+
+  auto* unpacked = reinterpret_cast<Unpacked*>(task.scratch);
+  const std::byte* weights = task.weights;
+  for (size_t panel = 0; panel < task.panels; ++panel) {
+    const std::byte* activations = task.activations;
+    for (size_t k = 0; k < task.depth; k += Chunk::kValues, activations += task.chunk_stride) {
+      const size_t depth = Least(Chunk::kValues, task.depth - k);
+      // While several tiles pass over this chunk, they fetch the next one between them.
+      Lookahead ahead = {weights + (passes == 1 ? kGemvLookahead : PanelBytes<Format>(depth)),
+                         pace};
+      const auto run_tile = [&](size_t row, auto height, auto lines, const auto* source) {
+        Tile<height, lines>(reinterpret_cast<const Chunk*>(activations) + row, source, depth,
+                            task.output.From(row, panel * kPanelColumns), k > 0, ahead);
+        ahead.next += pace * (depth / Arithmetic::kPaceValues);
+      };
+
+      if (unpacked_rows > 0) {
+        Arithmetic::Unpack(weights, depth, unpacked);
+        ForEachTile<Arithmetic::kTileRows, kReadsPacked ? 0 : Arithmetic::kPackedTileRows>(
+            unpacked_rows,
+            [&](size_t row, auto height) { run_tile(row, height, Constant<1>{}, unpacked); });
+      }
+      if constexpr (kReadsPacked) {
+        ForEachTile<Arithmetic::kPackedTileRows>(
+            task.rows,
+            [&](size_t row, auto height) {
+              run_tile(row, height, Constant<kPaceLines>{},
+                       reinterpret_cast<const Packed*>(weights));
+            },
+            unpacked_rows);
+      }
+      weights += PanelBytes<Format>(depth);
+    }
+  }
+}
+
+template <class Format>
+void DecodeColumn(const std::byte* panel, size_t column, size_t depth, float* values,
+                  std::byte* scratch) {
+  auto* decoded = reinterpret_cast<float*>(scratch);
+  for (size_t k = 0; k < depth; k += FloatChunk::kValues) {
+    const size_t count = Least(FloatChunk::kValues, depth - k);
+    DecodePanel<Format>(panel + PanelBytes<Format>(k), count, decoded);
+    for (size_t i = 0; i < count; ++i) values[k + i] = decoded[i * kPanelColumns + column];
+  }
+}
+
+template <class Format, class Arithmetic, class Packed>
+constexpr GemmKernel kGemm = {&kActivationFormat<typename Arithmetic::Chunk>,
+                              Multiply<Format, Arithmetic, Packed>};
+
+template <class Format>
+constexpr WeightKernels KernelsFor(weft_datatype datatype) {
+  WeightKernels kernels = {datatype, PackPanel<Format>, DecodeColumn<Format>};
+  if constexpr (IsFloat<Format>) {
+    kernels.fast = kGemm<Format, FloatArithmetic<Format>, typename Format::Element>;
+    kernels.precise = kernels.fast;
+  } else {
+    kernels.fast = kGemm<Format, IntegerArithmetic<Format>, PackedBlock<Format>>;
+    kernels.precise = kGemm<Format, FloatArithmetic<Format>, void>;
+  }
+  return kernels;
+}
+
+constexpr WeightKernels kFormats[] = {
+    KernelsFor<FloatFormat<float>>(weft_datatype_fp32),
+    KernelsFor<FloatFormat<Float16>>(weft_datatype_fp16),
+    KernelsFor<FloatFormat<BFloat16>>(weft_datatype_bf16),
+    KernelsFor<NibbleFormat<4, false>>(weft_datatype_q4_0),
+    KernelsFor<NibbleFormat<4, true>>(weft_datatype_q4_1),
+    KernelsFor<NibbleFormat<5, false>>(weft_datatype_q5_0),
+    KernelsFor<NibbleFormat<5, true>>(weft_datatype_q5_1),
+    KernelsFor<Q8Format>(weft_datatype_q8_0),
+    KernelsFor<Q4KFormat>(weft_datatype_q4_k),
+    KernelsFor<Q6KFormat>(weft_datatype_q6_k),
+};
+
+// The widest unpacked group has two factors.
+constexpr size_t kScratchBytes =
+    std::max(sizeof(UnpackedGroup<Coding<4, true>>) * QuantizedChunk::kValues / kGroupValues,
+             sizeof(float) * FloatChunk::kValues * kPanelColumns);
+
+}  // namespace
+
+constexpr GemmKernels kGemmKernels = {kPanelColumns, std::lcm(kIntegerTileRows, kFloatTileRows),
+                                      kScratchBytes, kFormats};
+
+}  // namespace weft::WEFT_TIER

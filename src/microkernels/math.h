@@ -1,0 +1,79 @@
+// Transcendental functions on vectors. They reach their limits at infinity and pass NaN on.
+#pragma once
+
+#include "src/microkernels/simd.h"
+
+namespace weft::WEFT_TIER {
+
+// exp(x) = (1 + fraction) x 2^n.
+struct ExpParts {
+  Floats fraction;
+  Ints n_bits;  // n, shifted into the exponent field.
+};
+
+WEFT_INLINE ExpParts SplitExp(Floats x) {
+  const Floats biased = hn::MulAdd(x, Splat(0x1.715476p0F), Splat(kRoundingBias));
+  const Floats n = biased - Splat(kRoundingBias);
+  // ln 2 in two parts, the first short enough that its product with n is exact.
+  Floats r = hn::NegMulAdd(n, Splat(0x1.62e4p-1F), x);
+  r = hn::NegMulAdd(n, Splat(0x1.7f7d1cp-20F), r);
+  // A near-minimax fit of (exp(r) - 1 - r) / r^2 on [-ln 2 / 2, ln 2 / 2].
+  Floats p = hn::MulAdd(r, Splat(0x1.6bebf2p-10F), Splat(0x1.1227f6p-7F));
+  p = hn::MulAdd(p, r, Splat(0x1.555674p-5F));
+  p = hn::MulAdd(p, r, Splat(0x1.5554bp-3F));
+  p = hn::MulAdd(p, r, Splat(0x1.fffffep-2F));
+  return {hn::MulAdd(p, r * r, r), hn::ShiftLeft<23>(hn::BitCast(kI32, biased))};
+}
+
+WEFT_INLINE Floats PowerOfTwo(Ints n_bits) {
+  return hn::BitCast(kF32, n_bits + hn::BitCast(kI32, Splat(1)));
+}
+
+// Below this, exp is subnormal.
+constexpr float kExpUnderflow = -87.3365F;
+
+WEFT_INLINE Floats ExpOfNonPositive(Floats x) {
+  const ExpParts parts = SplitExp(x);
+  const Floats power = PowerOfTwo(parts.n_bits);
+  return hn::IfThenZeroElse(x < Splat(kExpUnderflow), hn::MulAdd(parts.fraction, power, power));
+}
+
+WEFT_INLINE Floats Exp(Floats x) {
+  const ExpParts parts = SplitExp(x);
+  // Adding to the exponent field also reaches n = 128, where 2^n itself would be infinite.
+  const Floats y = hn::BitCast(kF32, hn::BitCast(kI32, parts.fraction + Splat(1)) + parts.n_bits);
+  const Floats limit = hn::IfThenZeroElse(x < hn::Zero(kF32), x * Splat(kInfinity));
+  return hn::IfThenElse(hn::And(x >= Splat(kExpUnderflow), x <= Splat(88.72283F)), y, limit);
+}
+
+WEFT_INLINE Floats Sigmoid(Floats x) {
+  const Floats e = ExpOfNonPositive(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < hn::Zero(kF32), e, Splat(1)) / (e + Splat(1));
+}
+
+// Through exp(-2|x|) - 1, which stays accurate near 0.
+WEFT_INLINE Floats Tanh(Floats x) {
+  const ExpParts parts = SplitExp(hn::Abs(x) * Splat(-2));
+  const Floats power = PowerOfTwo(parts.n_bits);
+  const Floats m = hn::MulAdd(parts.fraction, power, power - Splat(1));
+  return hn::CopySign(hn::IfThenElse(hn::Abs(x) > Splat(10), Splat(1), m / (m + Splat(2))), x);
+}
+
+// x times a gate that falls to 0 faster than x grows.
+WEFT_INLINE Floats Gated(Floats x, Floats gate) {
+  return hn::IfThenZeroElse(gate == hn::Zero(kF32), x * gate);
+}
+
+WEFT_INLINE Floats Silu(Floats x) { return Gated(x, Sigmoid(x)); }
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
+WEFT_INLINE Floats GeluTanh(Floats x) {
+  constexpr double kSlope = 1.5957691216057308;
+  const Floats factor = hn::MulAdd(x * x, Splat(static_cast<float>(kSlope * 0.044715)),
+                                   Splat(static_cast<float>(kSlope)));
+  return Gated(x, Sigmoid(x * factor));
+}
+
+WEFT_INLINE Floats Relu(Floats x) { return hn::IfThenZeroElse(x < hn::Zero(kF32), x); }
+
+}  // namespace weft::WEFT_TIER

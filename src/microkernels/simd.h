@@ -1,0 +1,140 @@
+// Vector types, loads and stores for any float type and for tails, and Highway's gaps.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "src/base/float16.h"
+
+// Register tiles are arrays; they stay in registers only if every loop over them is unrolled.
+#ifndef WEFT_UNROLL
+#define WEFT_UNROLL _Pragma("GCC unroll 16")
+#endif
+#define WEFT_INLINE [[gnu::always_inline]] inline
+#define WEFT_INLINE_LAMBDA __attribute__((always_inline))
+
+namespace weft::WEFT_TIER {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kF32;
+constexpr hn::ScalableTag<int32_t> kI32;
+constexpr hn::ScalableTag<uint32_t> kU32;
+using Floats = hn::Vec<decltype(kF32)>;
+using Ints = hn::Vec<decltype(kI32)>;
+using Words = hn::Vec<decltype(kU32)>;
+
+constexpr size_t kLanes = hn::MaxLanes(kF32);
+constexpr size_t kVectorRegisters = kLanes == 16 ? 32 : 16;
+constexpr float kInfinity = __builtin_inff();
+
+template <size_t kValue>
+using Constant = std::integral_constant<size_t, kValue>;
+
+WEFT_INLINE constexpr size_t Least(size_t a, size_t b) { return a < b ? a : b; }
+
+WEFT_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
+WEFT_INLINE Words SplatBits(uint32_t bits) { return hn::Set(kU32, bits); }
+WEFT_INLINE Words BitsOf(Floats v) { return hn::BitCast(kU32, v); }
+WEFT_INLINE Floats ToFloats(Words v) { return hn::ConvertTo(kF32, hn::BitCast(kI32, v)); }
+WEFT_INLINE float SumOf(Floats v) { return hn::GetLane(hn::SumOfLanes(kF32, v)); }
+
+// Adding this to a float below 2^22 rounds it to an integer, which lands in the low bits.
+constexpr float kRoundingBias = 0x1.8p23F;
+
+WEFT_INLINE void Prefetch(const void* address) { __builtin_prefetch(address); }
+
+// ---- Whole vectors ----
+
+constexpr hn::Rebind<uint16_t, decltype(kF32)> kU16;
+constexpr hn::Rebind<hwy::float16_t, decltype(kF32)> kF16;
+// Highway's own f16 conversion, for CPUs without one, mishandles infinity and NaN.
+constexpr bool kConvertsF16 = HWY_TARGET != HWY_SSE4;
+
+WEFT_INLINE Words LoadHalfWords(const void* from) {
+  return hn::PromoteTo(kU32, hn::LoadU(kU16, static_cast<const uint16_t*>(from)));
+}
+
+WEFT_INLINE Floats Load(const float* from) { return hn::LoadU(kF32, from); }
+
+WEFT_INLINE Floats Load(const BFloat16* from) {
+  return hn::BitCast(kF32, hn::ShiftLeft<16>(LoadHalfWords(from)));
+}
+
+WEFT_INLINE Floats Load(const Float16* from) {
+  if constexpr (kConvertsF16) {
+    return hn::PromoteTo(kF32, hn::LoadU(kF16, reinterpret_cast<const hwy::float16_t*>(from)));
+  }
+  const Words bits = LoadHalfWords(from);
+  const Words magnitude = bits & SplatBits(0x7fff);
+  const Floats count = ToFloats(magnitude);
+  const Floats normal = hn::BitCast(kF32, hn::ShiftLeft<13>(magnitude) + SplatBits(112U << 23));
+  const Floats value = hn::IfThenElse(count < Splat(0x400), count * Splat(0x1p-24F), normal) |
+                       hn::IfThenElseZero(count >= Splat(0x7c00), Splat(kInfinity));
+  return value | hn::BitCast(kF32, hn::ShiftLeft<16>(bits ^ magnitude));
+}
+
+WEFT_INLINE void Store(Floats v, float* to) { hn::StoreU(v, kF32, to); }
+
+WEFT_INLINE void Store(Floats v, Float16* to) {
+  if constexpr (kConvertsF16) {
+    return hn::StoreU(hn::DemoteTo(kF16, v), kF16, reinterpret_cast<hwy::float16_t*>(to));
+  }
+  float lanes[kLanes];
+  Store(v, lanes);
+  for (size_t i = 0; i < kLanes; ++i) to[i] = ToFloat16(lanes[i]);
+}
+
+// ---- Tails, which run the same vector arithmetic as the body ----
+
+struct Whole {
+  static constexpr size_t count = kLanes;  // NOLINT(readability-identifier-naming): as in Part
+};
+struct Part {
+  size_t count;
+};
+
+WEFT_INLINE Floats Load(const auto* from, Whole /*lanes*/) { return Load(from); }
+WEFT_INLINE void Store(Floats v, auto* to, Whole /*lanes*/) { Store(v, to); }
+WEFT_INLINE Floats Padded(Floats v, Whole /*lanes*/, float /*padding*/) { return v; }
+
+template <class T>
+[[gnu::noinline]] Floats Load(const T* from, Part lanes) {
+  T padded[kLanes] = {};
+  std::memcpy(padded, from, lanes.count * sizeof(T));
+  return Load(padded);
+}
+
+template <class T>
+[[gnu::noinline]] void Store(Floats v, T* to, Part lanes) {
+  T padded[kLanes];
+  Store(v, padded);
+  std::memcpy(to, padded, lanes.count * sizeof(T));
+}
+
+WEFT_INLINE Floats Padded(Floats v, Part lanes, float padding) {
+  return hn::IfThenElse(hn::FirstN(kF32, lanes.count), v, Splat(padding));
+}
+
+// Calls body(index, Whole or Part) for each vector of [0, count).
+WEFT_INLINE void ForEachVector(size_t count, const auto& body) {
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) body(i, Whole{});
+  if (i < count) body(i, Part{count - i});
+}
+
+// Covers [index, end) with calls of body(index, Constant<size>): tiles of kFull, then the rest in
+// tiles of up to kRest.
+template <size_t kFull, size_t kRest = kFull - 1>
+WEFT_INLINE void ForEachTile(size_t end, const auto& body, size_t index = 0) {
+  for (; index + kFull <= end; index += kFull) body(index, Constant<kFull>{});
+  if constexpr (kRest > 0) {
+    if (index < end) ForEachTile<kRest>(end, body, index);
+  }
+}
+
+}  // namespace weft::WEFT_TIER

@@ -1,0 +1,8 @@
+#include "src/microkernels/tier.h"
+
+namespace weft::WEFT_TIER {
+
+constexpr Kernels kKernels = {kGemmKernels, kElementwiseKernels, kRowKernels,
+                              kRopeKernels, kWkvKernels,         kAttentionKernels};
+
+}  // namespace weft::WEFT_TIER

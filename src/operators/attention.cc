@@ -1,0 +1,373 @@
+// Causal attention over a paged cache. A unit of work is one KV head and a block of one sequence's
+// tokens; all of its query heads are rows of one small GEMM. A unit goes through its tiles of keys
+// in order, merging each tile's sums. With too few units for the threads, as in decoding, tasks
+// share out the tiles instead, and a last phase does the same merges.
+#include <algorithm>
+#include <cmath>
+
+#include "src/operators/factories.h"
+#include "src/operators/operator.h"
+#include "src/operators/ragged_op.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr char kName[] = "attention";
+constexpr size_t kRowsPerUnit = 96;
+// Sharing out tiles takes scratch for every token and page.
+constexpr size_t kMaxTokensToShareTiles = 4;
+constexpr size_t kMaxHeads = size_t{1} << 16;
+constexpr size_t kMaxHeadSize = size_t{1} << 16;
+
+const weft_attention_params& Validated(const weft_attention_params* pointer) {
+  const weft_attention_params& params = Deref(pointer, "params");
+  Require(params.heads > 0 && params.heads <= kMaxHeads && params.kv_heads > 0 &&
+              params.heads % params.kv_heads == 0,
+          "attention cannot have ", params.heads, " heads over ", params.kv_heads, " KV heads");
+  Require(params.head_size > 0 && params.head_size <= kMaxHeadSize, "the head size cannot be ",
+          params.head_size);
+  Require(std::isfinite(params.scale), "attention's scale cannot be ", params.scale);
+  Require(std::isfinite(params.soft_cap) && params.soft_cap >= 0, "the soft cap cannot be ",
+          params.soft_cap);
+  if (params.cache_type != weft_datatype_fp16 && params.cache_type != weft_datatype_fp32) {
+    Fail(weft_status_unsupported_parameter, "the cache must be f16 or f32, not ",
+         params.cache_type);
+  }
+  return params;
+}
+
+size_t PageBytesPerHead(const weft_attention_params& params) {
+  return (params.head_size + PaddedHeadSize(params.head_size)) * kTileKeys *
+         ElementBytes(params.cache_type);
+}
+
+struct Unit {
+  const weft_sequence* sequence;
+  size_t kv_head;
+  size_t first_token;  // Its row in the batch.
+  Range positions;
+};
+
+// One worker's scratch, with room for a unit's rows in each part.
+struct Workspace {
+  OutputRows queries;
+  SoftmaxSums tile;
+  SoftmaxSums running;
+  float* scores;
+  KeyRange* ranges;
+};
+
+class Attention : public RaggedOp {
+ public:
+  explicit Attention(const weft_attention_params& params)
+      : RaggedOp(kName, params.state_offset),
+        params_(params),
+        cache_(params.cache_type == weft_datatype_fp16 ? kernels().attention.f16
+                                                       : kernels().attention.f32),
+        head_bytes_(PageBytesPerHead(params)),
+        group_(params.heads / params.kv_heads),
+        block_tokens_(DivideRoundUp(kRowsPerUnit, group_)),
+        padded_(PaddedHeadSize(params.head_size)) {}
+
+  const weft_attention_params& params() const { return params_; }
+
+  Plan Reshape(const Step& step) const override {
+    ReshapeBatch(step, 2, "the query");
+    const size_t tokens = Tokens(step).rows();
+    const Shape cached = {tokens, params_.kv_heads * params_.head_size};
+    step.In(kQuery).RequireFloats({tokens, params_.heads * params_.head_size}, "the query");
+    step.In(kKey).RequireFloats(cached, "the key");
+    step.In(kValue).RequireFloats(cached, "the value");
+    step.In(kSinks).RequireFloatsIfPresent({params_.heads}, "the list of sinks");
+    if (tokens == 0) return {};
+
+    const size_t stored_tokens = step.threads > 1 ? std::min(tokens, kMaxTokensToShareTiles) : 0;
+    return {
+        .tasks = {step.TasksFor(tokens * params_.kv_heads, 4 * cached.elements()),
+                  Plan::kCountLater, SharesTiles(step) ? Plan::kCountLater : 0},
+        .scratch_bytes = CheckedProduct(step.In(kState).shape.channels(),
+                                        SumsBytes(stored_tokens * params_.heads)),
+        .worker_scratch_bytes = block_tokens_ * group_ *
+                                (3 * SumsBytes(1) + kTileKeys * sizeof(float) + sizeof(KeyRange)),
+    };
+  }
+
+  size_t CountTasks(const Step& step, size_t phase) const override {
+    const size_t units = CountUnits(step);
+    if (!SharesTiles(step)) return units;
+    const size_t tiles = CountTiles(step);
+    const size_t merge_cycles = tiles * (Tokens(step).rows() * group_ + 2) * padded_;
+    return phase == kMerge ? step.TasksFor(units, merge_cycles)
+                           : step.TasksFor(tiles, 8 * merge_cycles);
+  }
+
+  void Run(const Step& step, const Task& task) const override {
+    if (task.phase == kAppend) return Append(step, task);
+    const Workspace workspace = WorkspaceAt(task.scratch);
+    if (!SharesTiles(step)) return AttendInOrder(step, UnitNumber(step, task.index), workspace);
+    if (task.phase == kAttend) return AttendToSharedTiles(step, task, workspace);
+    MergeSharedTiles(step, task, workspace);
+  }
+
+ private:
+  enum Input { kQuery = kFirstActivation, kKey, kValue, kSinks };
+  enum Phase { kAppend, kAttend, kMerge };
+
+  // ---- Units and tiles ----
+
+  bool SharesTiles(const Step& step) const {
+    return step.threads > 1 && Tokens(step).rows() <= kMaxTokensToShareTiles &&
+           Sequences(step).size() * params_.kv_heads < 4 * step.threads;
+  }
+
+  size_t UnitsOf(const weft_sequence& sequence) const {
+    return DivideRoundUp(sequence.length, block_tokens_) * params_.kv_heads;
+  }
+
+  size_t CountUnits(const Step& step) const {
+    size_t units = 0;
+    for (const weft_sequence& sequence : Sequences(step)) units += UnitsOf(sequence);
+    return units;
+  }
+
+  // A sequence's last block comes first, since it has the most keys.
+  Unit UnitNumber(const Step& step, size_t index) const {
+    const weft_sequence* sequence = Sequences(step).data();
+    size_t row = 0;
+    for (; index >= UnitsOf(*sequence); ++sequence) {
+      index -= UnitsOf(*sequence);
+      row += sequence->length;
+    }
+    const size_t end = sequence->length - index / params_.kv_heads * block_tokens_;
+    const size_t begin = end - std::min(end, block_tokens_);
+    return {sequence,
+            index % params_.kv_heads,
+            row + begin,
+            {sequence->position + begin, sequence->position + end}};
+  }
+
+  size_t RowsOf(const Unit& unit) const { return unit.positions.size() * group_; }
+
+  size_t FirstKeySeenFrom(size_t position) const {
+    return params_.window == 0 || position < params_.window ? 0 : position + 1 - params_.window;
+  }
+
+  Range TilesSeenFrom(Range positions) const {
+    return {FirstKeySeenFrom(positions.begin) / kTileKeys, DivideRoundUp(positions.end, kTileKeys)};
+  }
+
+  Range EntriesTouched(const weft_sequence& sequence) const override {
+    return TilesSeenFrom({sequence.position, size_t{sequence.position} + sequence.length});
+  }
+
+  // The rows of a unit that see any key of a tile.
+  Range RowsSeeing(const Unit& unit, size_t tile) const {
+    const size_t begin = std::max(unit.positions.begin, tile * kTileKeys);
+    size_t end = unit.positions.end;
+    while (FirstKeySeenFrom(end - 1) >= (tile + 1) * kTileKeys) --end;
+    return {(begin - unit.positions.begin) * group_, (end - unit.positions.begin) * group_};
+  }
+
+  std::byte* PageOf(const Step& step, const weft_sequence& sequence, size_t kv_head,
+                    size_t tile) const {
+    return StateOf(step, sequence, tile) + kv_head * head_bytes_;
+  }
+
+  // ---- Scratch ----
+
+  size_t SumsBytes(size_t rows) const { return rows * (padded_ * sizeof(float) + kCacheLine); }
+
+  SoftmaxSums SumsAt(std::byte* memory, size_t rows) const {
+    auto* floats = reinterpret_cast<float*>(memory);
+    return {floats + rows * padded_, floats + rows * (padded_ + 1), {floats, padded_}};
+  }
+
+  Workspace WorkspaceAt(std::byte* memory) const {
+    const size_t rows = block_tokens_ * group_;
+    const size_t part = SumsBytes(rows);
+    auto* scores = reinterpret_cast<float*>(memory + 3 * part);
+    return {SumsAt(memory, rows).outputs, SumsAt(memory + part, rows),
+            SumsAt(memory + 2 * part, rows), scores,
+            reinterpret_cast<KeyRange*>(scores + rows * kTileKeys)};
+  }
+
+  // ---- The steps of a unit ----
+
+  void LoadQueries(const Step& step, const Unit& unit, const Workspace& workspace) const {
+    for (size_t row = 0; row < RowsOf(unit); ++row) {
+      const float* token = step.In(kQuery).Floats()[unit.first_token + row / group_];
+      std::copy_n(token + (unit.kv_head * group_ + row % group_) * params_.head_size,
+                  params_.head_size, workspace.queries[row]);
+    }
+  }
+
+  void StartSums(const Step& step, const Unit& unit, SoftmaxSums running) const {
+    const auto* sinks = step.In(kSinks).As<float>();
+    for (size_t row = 0; row < RowsOf(unit); ++row) {
+      const size_t head = unit.kv_head * group_ + row % group_;
+      running.maxima[row] = sinks != nullptr ? sinks[head] : -INFINITY;
+      running.totals[row] = sinks != nullptr ? 1 : 0;
+    }
+    std::fill_n(running.outputs.data, RowsOf(unit) * padded_, 0.0F);
+  }
+
+  void AttendToTile(const Step& step, const Unit& unit, size_t tile, const Workspace& workspace,
+                    SoftmaxSums sums) const {
+    const Range rows = RowsSeeing(unit, tile);
+    const size_t first_key = tile * kTileKeys;
+    size_t position = unit.positions.begin + rows.begin / group_;
+    for (size_t row = rows.begin; row < rows.end; row += group_, ++position) {
+      const size_t begin = std::max(FirstKeySeenFrom(position), first_key) - first_key;
+      const size_t end = std::min(position + 1 - first_key, kTileKeys);
+      std::fill_n(workspace.ranges + row, group_,
+                  KeyRange{static_cast<uint32_t>(begin), static_cast<uint32_t>(end)});
+    }
+    const bool is_last = first_key + kTileKeys >= unit.positions.end;
+    cache_.attend(
+        {.rows = rows.size(),
+         .head_size = params_.head_size,
+         .scale = params_.scale,
+         .soft_cap = params_.soft_cap,
+         .queries = workspace.queries.From(rows.begin),
+         .ranges = workspace.ranges + rows.begin,
+         .page = PageOf(step, *unit.sequence, unit.kv_head, tile),
+         .next_page = is_last ? nullptr : PageOf(step, *unit.sequence, unit.kv_head, tile + 1),
+         .scores = workspace.scores},
+        sums.From(rows.begin));
+  }
+
+  void MergeTile(const Unit& unit, size_t tile, SoftmaxSums sums, SoftmaxSums running) const {
+    const Range rows = RowsSeeing(unit, tile);
+    kernels().attention.merge(rows.size(), params_.head_size, sums.From(rows.begin),
+                              running.From(rows.begin));
+  }
+
+  void StoreOutput(const Step& step, const Unit& unit, SoftmaxSums running) const {
+    for (size_t token = 0; token < unit.positions.size(); ++token) {
+      float* heads =
+          step.Out().Floats()[unit.first_token + token] + unit.kv_head * group_ * params_.head_size;
+      kernels().attention.normalize(group_, params_.head_size, running.From(token * group_),
+                                    {heads, params_.head_size});
+    }
+  }
+
+  // ---- Phases ----
+
+  void Append(const Step& step, const Task& task) const {
+    const size_t tokens = Tokens(step).rows();
+    const Range share = task.Share(params_.kv_heads * tokens);
+    for (size_t head = share.begin / tokens; head * tokens < share.end; ++head) {
+      const InputRows keys = step.In(kKey).Floats().From(0, head * params_.head_size);
+      const InputRows values = step.In(kValue).Floats().From(0, head * params_.head_size);
+      ForEachSequence(step, [&](const weft_sequence& sequence, size_t first) {
+        const Range mine = share.Within(head * tokens + first, sequence.length);
+        for (size_t i = mine.begin; i < mine.end; ++i) {
+          const size_t position = sequence.position + i;
+          cache_.append(params_.head_size, keys[first + i], values[first + i], position % kTileKeys,
+                        PageOf(step, sequence, head, position / kTileKeys));
+        }
+      });
+    }
+  }
+
+  void AttendInOrder(const Step& step, const Unit& unit, const Workspace& workspace) const {
+    LoadQueries(step, unit, workspace);
+    StartSums(step, unit, workspace.running);
+    const Range tiles = TilesSeenFrom(unit.positions);
+    for (size_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      AttendToTile(step, unit, tile, workspace, workspace.tile);
+      MergeTile(unit, tile, workspace.tile, workspace.running);
+    }
+    StoreOutput(step, unit, workspace.running);
+  }
+
+  // Calls body(unit, its tiles, sums_of), where sums_of(i) is the scratch of its i-th tile.
+  void ForEachSharedUnit(const Step& step, const auto& body) const {
+    std::byte* memory = step.scratch;
+    for (size_t index = 0, units = CountUnits(step); index < units; ++index) {
+      const Unit unit = UnitNumber(step, index);
+      const Range tiles = TilesSeenFrom(unit.positions);
+      const size_t rows = RowsOf(unit);
+      body(unit, tiles, [&](size_t i) { return SumsAt(memory + i * SumsBytes(rows), rows); });
+      memory += tiles.size() * SumsBytes(rows);
+    }
+  }
+
+  size_t CountTiles(const Step& step) const {
+    size_t count = 0;
+    ForEachSharedUnit(step, [&](const Unit&, Range tiles, const auto&) { count += tiles.size(); });
+    return count;
+  }
+
+  void AttendToSharedTiles(const Step& step, const Task& task, const Workspace& workspace) const {
+    const Range share = task.Share(CountTiles(step));
+    size_t earlier = 0;
+    ForEachSharedUnit(step, [&](const Unit& unit, Range tiles, const auto& sums_of) {
+      const Range mine = share.Within(std::exchange(earlier, earlier + tiles.size()), tiles.size());
+      if (mine.size() > 0) LoadQueries(step, unit, workspace);
+      for (size_t i = mine.begin; i < mine.end; ++i) {
+        AttendToTile(step, unit, tiles.begin + i, workspace, sums_of(i));
+      }
+    });
+  }
+
+  void MergeSharedTiles(const Step& step, const Task& task, const Workspace& workspace) const {
+    const Range share = task.Share(CountUnits(step));
+    size_t index = 0;
+    ForEachSharedUnit(step, [&](const Unit& unit, Range tiles, const auto& sums_of) {
+      if (share.Within(index++, 1).size() == 0) return;
+      StartSums(step, unit, workspace.running);
+      for (size_t i = 0; i < tiles.size(); ++i) {
+        MergeTile(unit, tiles.begin + i, sums_of(i), workspace.running);
+      }
+      StoreOutput(step, unit, workspace.running);
+    });
+  }
+
+  const weft_attention_params params_;
+  const AttentionKernels::Cache& cache_;
+  const size_t head_bytes_;
+  const size_t group_;  // Query heads per KV head.
+  const size_t block_tokens_;
+  const size_t padded_;
+};
+
+}  // namespace
+
+OpPtr weft::MakeAttention(const weft_attention_params* params, uint32_t flags) {
+  RequireFlags(flags);
+  return MakeShared<Attention>(Validated(params));
+}
+
+weft_status weft_get_attention_page_size(const weft_attention_params* params, size_t* bytes_out) {
+  return Guard([&] {
+    const size_t head_bytes = PageBytesPerHead(Validated(params));
+    Deref(bytes_out, "bytes_out") = params->kv_heads * head_bytes;
+  });
+}
+
+weft_status weft_create_attention(weft_datatype datatype, const weft_attention_params* params,
+                                  uint32_t flags, weft_operator_t* op_out) {
+  return CreateOperator(datatype, op_out, [&] { return MakeAttention(params, flags); });
+}
+
+weft_status weft_reshape_attention(weft_operator_t op, size_t tokens, size_t num_sequences,
+                                   size_t slots, size_t pages_per_slot, pthreadpool_t pool) {
+  return Guard([&] {
+    const auto& params = static_cast<const Attention&>(Expect(op, kName).op()).params();
+    const Tensor cached = FloatTensor({tokens, params.kv_heads * params.head_size});
+    op->Reshape({SequenceList(num_sequences), StateTable({slots, pages_per_slot}),
+                 FloatTensor({tokens, params.heads * params.head_size}), cached, cached,
+                 FloatTensor({params.heads})},
+                pool);
+  });
+}
+
+weft_status weft_setup_attention(weft_operator_t op, const void* query, const void* key,
+                                 const void* value, const float* sinks,
+                                 const weft_sequence* sequences, void* const* pages, void* output) {
+  return Guard([&] {
+    Expect(op, kName).Setup({sequences, pages, query, key, value, Optional(sinks)}, output);
+  });
+}

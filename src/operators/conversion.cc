@@ -1,0 +1,46 @@
+#include "src/operators/conversion.h"
+
+#include <algorithm>
+#include <array>
+
+#include "src/operators/executor.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr size_t kBatch = 1024;  // A whole number of blocks in every format.
+
+}  // namespace
+
+void Conversion::Convert(const std::byte* input, size_t count, std::byte* output) {
+  std::array<float, kBatch> values;
+  for (size_t done = 0; done < count; done += kBatch) {
+    const size_t batch = std::min(kBatch, count - done);
+    from_.decode(input + from_.Bytes(done), batch, values.data());
+    if (!to_.encode(values.data(), batch, output + to_.Bytes(done))) all_fit_ = false;
+  }
+}
+
+void Conversion::RequireAllFit() const {
+  Require(all_fit_, "a value is ", to_.quantized() ? "not finite or " : "", "too large for ",
+          to_.datatype);
+}
+
+weft_status weft_convert_values(weft_datatype input_type, weft_datatype output_type, size_t count,
+                                const void* input, void* output, pthreadpool_t pool) {
+  return Guard([&] {
+    const Format& from = GetFormat(input_type);
+    const Format& to = GetFormat(output_type);
+    const size_t bytes = from.Bytes(count) + to.Bytes(count);
+    Require(count == 0 || (input != nullptr && output != nullptr), "a buffer is null");
+    Conversion conversion(from, to);
+    ParallelFor(pool, DivideRoundUp(count, kBatch), bytes, 0, [&](Range batches, std::byte*) {
+      const size_t begin = batches.begin * kBatch;
+      conversion.Convert(static_cast<const std::byte*>(input) + from.Bytes(begin),
+                         std::min(batches.end * kBatch, count) - begin,
+                         static_cast<std::byte*>(output) + to.Bytes(begin));
+    });
+    conversion.RequireAllFit();
+  });
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "src/quantization/format.h"
+
+namespace weft {
+
+// Converts values between two weight formats, from any number of threads.
+class Conversion {
+ public:
+  Conversion(const Format& from, const Format& to) : from_(from), to_(to) {}
+
+  // `count` is a whole number of blocks of both formats.
+  void Convert(const std::byte* input, size_t count, std::byte* output);
+
+  // Fails if any call met a value that the new format cannot hold.
+  void RequireAllFit() const;
+
+ private:
+  const Format& from_;
+  const Format& to_;
+  std::atomic<bool> all_fit_ = true;
+};
+
+}  // namespace weft

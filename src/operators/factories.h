@@ -1,0 +1,57 @@
+// Makes the op behind each operator and node, after validating its parameters. The comments list
+// the inputs in order; weft.h gives their shapes.
+#pragma once
+
+#include <span>
+
+#include "src/operators/op.h"
+
+namespace weft {
+
+// input, bias
+OpPtr MakeFullyConnected(weft_weights_t weights, float output_min, float output_max,
+                         uint32_t flags);
+// input, indices
+OpPtr MakeGather(uint32_t flags);
+// indices
+OpPtr MakeEmbedding(weft_weights_t weights, uint32_t flags);
+// input
+OpPtr MakeSplit(weft_datatype datatype, size_t num_outputs, const size_t* channels, uint32_t flags);
+// input
+OpPtr MakeStaticReshape(const Shape& shape, uint32_t flags);
+// input
+OpPtr MakeUnary(weft_unary_operator function, uint32_t flags);
+// a, b
+OpPtr MakeBinary(weft_binary_operator function, uint32_t flags);
+// input, scale, bias
+OpPtr MakeNorm(weft_norm norm, size_t groups, float epsilon, uint32_t flags);
+// input
+OpPtr MakeSoftmax(uint32_t flags);
+// input
+OpPtr MakeRowSum(uint32_t flags);
+// input, table
+OpPtr MakeRope(weft_datatype datatype, uint32_t flags);
+// positions
+OpPtr MakeRopeTable(size_t channels, const double* frequencies, double magnitude, uint32_t flags);
+// sequences, state, input
+OpPtr MakeTokenShift(size_t state_offset, uint32_t flags);
+// sequences, state, key, value, decay, bonus
+OpPtr MakeWkv4(size_t state_offset, uint32_t flags);
+// sequences, state, key, value, decay, bonus, receptance
+OpPtr MakeWkv6(size_t head_size, size_t state_offset, uint32_t flags);
+// sequences, state, key, value, decay, removal, receptance, probe
+OpPtr MakeWkv7(size_t head_size, size_t state_offset, uint32_t flags);
+// sequences, pages, query, key, value, sinks
+OpPtr MakeAttention(const weft_attention_params* params, uint32_t flags);
+
+// Fusion. These return null unless the ops are of the right kind and the result fits in one op.
+
+// One op for fully connected layers that read one input. Its inputs are that input and all the
+// biases, and its outputs are those of `first`, then those of `second`.
+OpPtr GroupFullyConnected(const Op& first, const Op& second);
+
+// One op for two elementwise ones, where the consumer's inputs whose bit is set in `fed_inputs`
+// are the producer's output. Its inputs are the producer's, then the consumer's other ones.
+OpPtr ChainElementwise(const Op& producer, const Op& consumer, uint32_t fed_inputs);
+
+}  // namespace weft

@@ -1,0 +1,137 @@
+// An operator's logic exists once, in an immutable Op. A C operator is one Step of an Op, and a
+// runtime is an array of them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "src/base/arithmetic.h"
+#include "src/base/error.h"
+#include "src/base/memory.h"
+#include "src/base/shape.h"
+#include "src/microkernels/kernels.h"
+#include "src/operators/library.h"
+#include "src/operators/tensor.h"
+
+namespace weft {
+
+constexpr size_t kMaxInputs = 9;
+constexpr size_t kMaxOutputs = WEFT_MAX_SPLIT_OUTPUTS;
+
+struct Plan {
+  static constexpr size_t kMaxPhases = 3;
+  static constexpr size_t kCountLater = SIZE_MAX;
+
+  // Phases run one after the other, and a phase's tasks in any order.
+  std::array<size_t, kMaxPhases> tasks = {};
+  // Neither size shrinks as shapes grow, so that going back to smaller shapes never allocates.
+  size_t scratch_bytes = 0;
+  size_t worker_scratch_bytes = 0;
+};
+
+class Op;
+
+struct Step {
+  const Op* op = nullptr;
+  std::span<Tensor* const> inputs;
+  std::span<Tensor* const> outputs;
+  size_t threads = 1;
+  Plan plan;
+  std::byte* scratch = nullptr;  // Shared by the step's tasks, across its phases.
+
+  const Tensor& In(size_t index) const { return *inputs[index]; }
+  const Tensor& Out(size_t index = 0) const { return *outputs[index]; }
+
+  // Gives an output its shape, with dense rows.
+  void ShapeOutput(const Shape& shape, size_t index = 0,
+                   weft_datatype datatype = weft_datatype_fp32) const;
+
+  // How many tasks to cut `parts` equal parts into, if all take about `cycles` on one thread.
+  size_t TasksFor(size_t parts, size_t cycles) const;
+
+  // Runs the op's Reshape, and names the op in its failure.
+  void Reshape();
+  void CheckSetup() const;
+  void CheckData() const;
+};
+
+// The tensors of a step that stands alone: its inputs, then its outputs.
+struct Operands {
+  void Attach(Step& step, size_t num_inputs, size_t num_outputs);
+
+  std::array<Tensor, kMaxInputs + kMaxOutputs> tensors;
+  std::array<Tensor*, kMaxInputs + kMaxOutputs> pointers = {};
+};
+
+struct Range {
+  size_t begin;
+  size_t end;
+
+  size_t size() const { return end - begin; }
+
+  // The part of this range inside [first, first + count), counted from `first`.
+  Range Within(size_t first, size_t count) const {
+    return {std::clamp(begin, first, first + count) - first,
+            std::clamp(end, first, first + count) - first};
+  }
+};
+
+struct Task {
+  size_t phase;
+  size_t index;
+  size_t count;
+  std::byte* scratch;  // The worker's own, aligned to a cache line.
+
+  // This task's share of [0, parts). Shares shrink as the index grows: workers stream through
+  // long runs at first, and finish together on short ones. A share may be empty.
+  Range Share(size_t parts) const;
+};
+
+// Where an output lies inside input 0.
+struct View {
+  size_t offset_bytes;
+  bool keeps_row_stride;  // Otherwise its rows are dense, and so must the input's be.
+};
+
+class Op {
+ public:
+  explicit Op(const char* name) : kernels_(ActiveKernels()), name_(name) {}
+  virtual ~Op() = default;
+
+  const char* name() const { return name_; }
+
+  // Validates the inputs' types and shapes, shapes the outputs, and plans. Reads no data.
+  virtual Plan Reshape(const Step& step) const = 0;
+  // Validates the sizes that may be wrong between a reshape and a setup.
+  virtual void CheckSetup(const Step& /*step*/) const {}
+  // Validates indices and sequences, before the first task of any step.
+  virtual void CheckData(const Step& /*step*/) const {}
+
+  // Called as a phase of kCountLater tasks starts, for counts that depend on data.
+  virtual size_t CountTasks(const Step& /*step*/, size_t /*phase*/) const { return 0; }
+  // Cannot fail.
+  virtual void Run(const Step& step, const Task& task) const = 0;
+
+  // If every output has a view, a runtime may use those instead of running the op.
+  virtual std::optional<View> ViewOf(size_t /*output*/) const { return std::nullopt; }
+
+ protected:
+  const Kernels& kernels() const { return kernels_; }
+
+ private:
+  const Kernels& kernels_;
+  const char* name_;
+};
+
+using OpPtr = std::shared_ptr<const Op>;
+
+void RequireFlags(uint32_t flags, uint32_t allowed = 0);
+
+// Checks a C enumeration that counts from 0.
+size_t RequireEnum(int value, size_t count, const char* name);
+
+}  // namespace weft

@@ -1,0 +1,88 @@
+#include "src/operators/factories.h"
+#include "src/operators/operator.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr char kName[] = "rope";
+
+class Rope : public Op {
+ public:
+  Rope(weft_datatype datatype, bool interleaved) : Op(kName), datatype_(datatype) {
+    const auto& pairings = datatype == weft_datatype_fp16 ? kernels().rope.f16 : kernels().rope.f32;
+    kernel_ = interleaved ? pairings.interleaved : pairings.split_half;
+  }
+
+  Plan Reshape(const Step& step) const override {
+    const Shape& shape = step.In(0).shape;
+    step.In(0).RequireType(datatype_, "the input");
+    step.In(1).RequireRank(datatype_, 2, "the table");
+    Require(shape.rank() >= 3 && Tokens(shape) > 0 && Heads(shape) > 0 && shape.channels() > 0,
+            "the input's shape ", shape, " must end in tokens, heads and channels, none of them 0");
+    if (shape.channels() % 2 != 0) {
+      Fail(weft_status_unsupported_parameter, shape.channels(), " channels do not make pairs");
+    }
+    step.ShapeOutput(shape, 0, datatype_);
+    return {.tasks = {step.TasksFor(shape.rows() / Heads(shape), shape.elements() / 2)}};
+  }
+
+  void CheckSetup(const Step& step) const override {
+    const Shape& input = step.In(0).shape;
+    const Shape& table = step.In(1).shape;
+    Require(table.rows() >= Tokens(input) && table.channels() == input.channels(),
+            "a table of shape ", table, " does not fit an input of shape ", input);
+  }
+
+  void Run(const Step& step, const Task& task) const override {
+    const Shape& shape = step.In(0).shape;
+    const size_t heads = Heads(shape);
+    const size_t heads_at_once = step.In(0).dense() ? heads : 1;
+    const Rows<std::byte> input = step.In(0).Bytes();
+    const Rows<std::byte> table = step.In(1).Bytes();
+    const Rows<std::byte> output = step.Out().Bytes();
+    const Range tokens = task.Share(shape.rows() / heads);
+    for (size_t row = tokens.begin * heads; row < tokens.end * heads; row += heads_at_once) {
+      kernel_(heads_at_once, shape.channels(), input[row], table[row / heads % Tokens(shape)],
+              output[row]);
+    }
+  }
+
+ private:
+  static size_t Tokens(const Shape& shape) { return shape.FromEnd(2); }
+  static size_t Heads(const Shape& shape) { return shape.FromEnd(1); }
+
+  const weft_datatype datatype_;
+  RopeKernel kernel_;
+};
+
+}  // namespace
+
+OpPtr weft::MakeRope(weft_datatype datatype, uint32_t flags) {
+  RequireFlags(flags, WEFT_FLAG_ROPE_INTERLEAVED);
+  if (datatype != weft_datatype_fp32 && datatype != weft_datatype_fp16) {
+    Fail(weft_status_unsupported_parameter, "rope takes f32 or f16, not ", datatype);
+  }
+  return MakeShared<Rope>(datatype, flags != 0);
+}
+
+weft_status weft_create_rope(weft_datatype datatype, uint32_t flags, weft_operator_t* op_out) {
+  return Guard([&] {
+    weft_operator_t& result = Deref(op_out, "op_out");
+    result = new weft_operator(MakeRope(datatype, flags), datatype, 1);
+  });
+}
+
+weft_status weft_reshape_rope(weft_operator_t op, size_t batch, size_t tokens, size_t heads,
+                              size_t channels, pthreadpool_t pool) {
+  return Guard([&] {
+    const weft_datatype type = Expect(op, kName).datatype();
+    op->Reshape({Tensor(type, {batch, tokens, heads, channels}), Tensor(type, {tokens, channels})},
+                pool);
+  });
+}
+
+weft_status weft_setup_rope(weft_operator_t op, const void* input, const void* table,
+                            void* output) {
+  return Guard([&] { Expect(op, kName).Setup({input, table}, output); });
+}

@@ -1,0 +1,47 @@
+#include "src/operators/tensor.h"
+
+#include "src/base/arithmetic.h"
+#include "src/base/error.h"
+
+namespace weft {
+
+size_t ElementBytes(weft_datatype datatype) {
+  switch (datatype) {
+    case weft_datatype_fp16:
+    case weft_datatype_bf16:
+      return 2;
+    case weft_datatype_fp32:
+    case weft_datatype_int32:
+      return 4;
+    case weft_datatype_sequence:
+      return sizeof(weft_sequence);
+    case weft_datatype_pointer:
+      return sizeof(void*);
+    default:
+      Fail(weft_status_invalid_parameter, "a tensor cannot have the type ", datatype);
+  }
+}
+
+void Tensor::SetRowStride(size_t stride) {
+  Require(stride >= shape.channels(), "the stride ", stride, " is less than a row's ",
+          shape.channels(), " channels");
+  CheckedProduct(shape.rows(), stride);
+  row_stride = stride;
+}
+
+void Tensor::RequireType(weft_datatype expected, const char* role) const {
+  Require(present(), role, " is missing");
+  Require(datatype == expected, role, " has the type ", datatype, ", not ", expected);
+}
+
+void Tensor::RequireRank(weft_datatype expected, size_t rank, const char* role) const {
+  RequireType(expected, role);
+  Require(shape.rank() == rank, role, " has the shape ", shape, ", not one of rank ", rank);
+}
+
+void Tensor::RequireFloats(const Shape& expected, const char* role) const {
+  RequireType(weft_datatype_fp32, role);
+  Require(shape == expected, role, " has the shape ", shape, ", not ", expected);
+}
+
+}  // namespace weft

@@ -1,0 +1,226 @@
+#include "src/subgraph/runtime.h"
+
+#include <algorithm>
+
+#include "src/subgraph/fusion.h"
+#include "src/subgraph/subgraph.h"
+
+using namespace weft;
+
+weft_runtime::weft_runtime(Graph graph, pthreadpool_t pool)
+    : graph_(std::move(graph)),
+      pool_(pool),
+      bound_(graph_.values.size()),
+      allocations_(graph_.values.size() + graph_.nodes.size()),
+      worker_scratch_(ThreadCount(pool), 0) {
+  for (uint32_t id = 0; id < graph_.values.size(); ++id) {
+    const Value& value = graph_.values[id];
+    Require(value.available || !value.external(), "no node produces the external output ", id);
+    placements_.push_back({.owner = id});
+  }
+
+  operands_.reserve(graph_.nodes.size() * (kMaxInputs + kMaxOutputs));  // Steps point into it.
+  const auto add_operands = [&](const ValueIds& ids) {
+    for (const uint32_t id : ids) {
+      operands_.push_back(id == WEFT_INVALID_VALUE_ID ? &absent_ : &graph_.values[id].tensor);
+    }
+    return std::span(operands_).last(ids.size());
+  };
+  for (const Node& node : graph_.nodes) {
+    steps_.push_back({.op = node.op.get(),
+                      .inputs = add_operands(node.inputs),
+                      .outputs = add_operands(node.outputs),
+                      .threads = worker_scratch_.count});
+    PlaceViews(node);
+  }
+  FindLifetimes();
+  Reshape();
+}
+
+void weft_runtime::PlaceViews(const Node& node) {
+  const Placement input = placements_[node.inputs[0]];
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const std::optional<View> view = node.op->ViewOf(i);
+    if (!view || graph_.values[node.outputs[i]].external()) return;
+    if (input.strided && !view->keeps_row_stride) return;
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const View view = *node.op->ViewOf(i);
+    placements_[node.outputs[i]] = {input.owner, input.offset + view.offset_bytes,
+                                    view.keeps_row_stride};
+  }
+}
+
+void weft_runtime::FindLifetimes() {
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    ScratchOf(step) = {step, step};
+    for (const uint32_t id : graph_.nodes[step].outputs) allocations_[id] = {step, step};
+    for (const uint32_t id : graph_.nodes[step].inputs) {
+      if (id != WEFT_INVALID_VALUE_ID) allocations_[placements_[id].owner].last_step = step;
+    }
+  }
+}
+
+const Value& weft_runtime::External(uint32_t id) const {
+  Require(id < graph_.values.size() && graph_.values[id].external(), "value ", id,
+          " is not external");
+  return graph_.values[id];
+}
+
+void weft_runtime::ReshapeInput(uint32_t id, const Shape& shape) {
+  Require(External(id).role == Value::Role::kInput, "value ", id,
+          " is an output, whose shape is inferred");
+  graph_.values[id].tensor.Reshape(shape);
+  stage_ = Stage::kInputsChanged;
+}
+
+const Shape& weft_runtime::ExternalShape(uint32_t id) const {
+  if (External(id).role == Value::Role::kOutput && stage_ == Stage::kInputsChanged) {
+    Fail(weft_status_invalid_state, "the shape of output ", id, " needs weft_reshape_runtime");
+  }
+  return External(id).tensor.shape;
+}
+
+weft_status weft_runtime::ReshapeNode(size_t index) {
+  Step& step = steps_[index];
+  WithContext([&] { step.Reshape(); }, "node ", index);
+
+  bool grew = false;
+  const auto raise = [&](size_t& mark, size_t bytes) {
+    grew |= bytes > mark;
+    mark = std::max(mark, bytes);
+  };
+  for (const uint32_t id : graph_.nodes[index].outputs) {
+    Value& output = graph_.values[id];
+    if (placements_[id].owner == id) {
+      raise(output.peak_bytes, output.tensor.DenseBytes());
+    } else {
+      step.plan = {};
+      if (placements_[id].strided) output.tensor.row_stride = step.In(0).row_stride;
+    }
+  }
+  raise(ScratchOf(index).bytes, step.plan.scratch_bytes);
+  raise(worker_scratch_.stride, WorkerScratch(1, step.plan.worker_scratch_bytes).stride);
+  if (!grew) return weft_status_success;
+  arena_fits_ = false;
+  return weft_status_reallocation_required;
+}
+
+void weft_runtime::Reshape() {
+  stage_ = Stage::kInputsChanged;
+  for (size_t index = 0; index < steps_.size(); ++index) ReshapeNode(index);
+  if (!arena_fits_) AllocateArena();
+  stage_ = Stage::kReshaped;
+}
+
+void weft_runtime::AllocateArena() {
+  for (size_t id = 0; id < graph_.values.size(); ++id) {
+    const Value& value = graph_.values[id];
+    if (value.role == Value::Role::kInternal) allocations_[id].bytes = value.peak_bytes;
+  }
+  const size_t planned = PlanArena(allocations_);
+  if (planned + worker_scratch_.bytes() > arena_.size()) {
+    arena_ = {};  // Its contents are dead, so do not hold both.
+    arena_ = Buffer(planned + worker_scratch_.bytes());
+  }
+  for (size_t id = 0; id < graph_.values.size(); ++id) {
+    Value& value = graph_.values[id];
+    if (value.role == Value::Role::kInternal) {
+      value.tensor.data = arena_.data() + allocations_[id].offset;
+    }
+  }
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    steps_[step].scratch = arena_.data() + ScratchOf(step).offset;
+  }
+  worker_scratch_.data = arena_.data() + planned;
+  arena_fits_ = true;
+}
+
+void weft_runtime::ValidateBindings(std::span<const weft_external_value> bindings) {
+  std::ranges::fill(bound_, 0);
+  for (const weft_external_value& binding : bindings) {
+    const Shape& shape = External(binding.id).tensor.shape;
+    Require(binding.data != nullptr || shape.elements() == 0, "the buffer of external value ",
+            binding.id, ", of shape ", shape, ", is null");
+    Require(bound_[binding.id]++ == 0, "external value ", binding.id, " is bound twice");
+  }
+  for (size_t id = 0; id < graph_.values.size(); ++id) {
+    if (graph_.values[id].external() && bound_[id] == 0) {
+      Fail(weft_status_invalid_state, "external value ", id, " is not bound");
+    }
+  }
+}
+
+void weft_runtime::Setup(std::span<const weft_external_value> bindings) {
+  if (stage_ == Stage::kInputsChanged) {
+    Fail(weft_status_invalid_state, "setup needs weft_reshape_runtime after a change of shape");
+  }
+  ValidateBindings(bindings);
+  for (const Step& step : steps_) step.CheckSetup();
+
+  for (const weft_external_value& binding : bindings) {
+    graph_.values[binding.id].tensor.data = static_cast<std::byte*>(binding.data);
+  }
+  for (size_t id = 0; id < graph_.values.size(); ++id) {
+    const Placement& placement = placements_[id];
+    if (placement.owner == id) continue;
+    std::byte* owner = graph_.values[placement.owner].tensor.data;
+    graph_.values[id].tensor.data = owner == nullptr ? nullptr : owner + placement.offset;
+  }
+  stage_ = Stage::kReady;
+}
+
+void weft_runtime::Invoke() const {
+  if (stage_ != Stage::kReady) {
+    Fail(weft_status_invalid_state, "invoking needs a setup after the last reshape");
+  }
+  Execute(steps_, worker_scratch_, pool_);
+}
+
+weft_status weft_create_runtime(weft_subgraph_t subgraph, pthreadpool_t pool, uint32_t flags,
+                                weft_runtime_t* runtime_out) {
+  return Guard([&] {
+    weft_runtime_t& result = Deref(runtime_out, "runtime_out");
+    RequireFlags(flags, WEFT_FLAG_NO_FUSION);
+    Graph graph = Deref(subgraph, "the subgraph").graph();
+    if (flags == 0) Fuse(graph);
+    result = new weft_runtime(std::move(graph), pool);
+  });
+}
+
+weft_status weft_delete_runtime(weft_runtime_t runtime) {
+  delete runtime;
+  return weft_status_success;
+}
+
+weft_status weft_reshape_external_value(weft_runtime_t runtime, uint32_t external_id,
+                                        size_t num_dims, const size_t* dims) {
+  return Guard(
+      [&] { Deref(runtime, "the runtime").ReshapeInput(external_id, Shape(num_dims, dims)); });
+}
+
+weft_status weft_reshape_runtime(weft_runtime_t runtime) {
+  return Guard([&] { Deref(runtime, "the runtime").Reshape(); });
+}
+
+weft_status weft_get_external_value_shape(weft_runtime_t runtime, uint32_t external_id,
+                                          size_t* num_dims, size_t* dims) {
+  return Guard([&] {
+    const Shape& shape = Deref(runtime, "the runtime").ExternalShape(external_id);
+    size_t& rank = Deref(num_dims, "num_dims");
+    std::ranges::copy(shape.dims(), &Deref(dims, "dims"));
+    rank = shape.rank();
+  });
+}
+
+weft_status weft_setup_runtime(weft_runtime_t runtime, size_t num_external_values,
+                               const weft_external_value* external_values) {
+  return Guard([&] {
+    Require(num_external_values == 0 || external_values != nullptr, "external_values is null");
+    Deref(runtime, "the runtime").Setup({external_values, num_external_values});
+  });
+}
+
+weft_status weft_invoke_runtime(weft_runtime_t runtime) {
+  return Guard([&] { Deref(runtime, "the runtime").Invoke(); });
+}
