@@ -1,0 +1,92 @@
+#include "test/support/random.h"
+
+#include <stdexcept>
+#include <utility>
+
+#include "src/quantization/format.h"
+
+namespace weft {
+namespace {
+
+// Where a block keeps its f16 factors, and a bound on its values when those are at most 1.
+struct Factors {
+  size_t offset;
+  size_t count;
+  float reach;
+};
+
+Factors FactorsOf(weft_datatype datatype) {
+  switch (datatype) {
+    case weft_datatype_q4_0:
+      return {0, 1, 8};
+    case weft_datatype_q4_1:
+      return {0, 2, 16};
+    case weft_datatype_q5_0:
+      return {0, 1, 16};
+    case weft_datatype_q5_1:
+      return {0, 2, 32};
+    case weft_datatype_q8_0:
+      return {0, 1, 128};
+    case weft_datatype_q4_k:
+      return {0, 2, 64 * 16};
+    case weft_datatype_q6_k:
+      return {208, 1, 128 * 32};
+    default:
+      throw std::invalid_argument("not a block type");
+  }
+}
+
+EncodedMatrix Decoded(const Format& format, std::vector<std::byte> bytes) {
+  std::vector<float> values(bytes.size() / format.block_bytes * format.block_values);
+  format.decode(bytes.data(), values.size(), values.data());
+  return {std::move(bytes), std::move(values)};
+}
+
+}  // namespace
+
+EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values) {
+  const Format& format = GetFormat(datatype);
+  std::vector<std::byte> bytes(format.Bytes(values.size()));
+  if (!format.encode(values.data(), values.size(), bytes.data())) {
+    throw std::invalid_argument("the format cannot hold these values");
+  }
+  return Decoded(format, std::move(bytes));
+}
+
+// SplitMix64.
+uint64_t Random::Bits() {
+  uint64_t bits = state_ += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+float Random::Uniform(float low, float high) {
+  const double fraction = static_cast<double>(Bits() >> 11) * 0x1p-53;
+  return static_cast<float>(low + (double{high} - low) * fraction);
+}
+
+std::vector<float> Random::Floats(size_t count, float low, float high) {
+  std::vector<float> values(count);
+  for (float& value : values) value = Uniform(low, high);
+  return values;
+}
+
+EncodedMatrix Random::Weights(weft_datatype datatype, size_t rows, size_t depth) {
+  const Format& format = GetFormat(datatype);
+  if (!format.quantized()) return EncodeMatrix(datatype, Floats(rows * depth));
+
+  const Format& half = GetFormat(weft_datatype_fp16);
+  const Factors factors = FactorsOf(datatype);
+  std::vector<std::byte> bytes(rows * format.Bytes(depth));
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(Bits());
+  for (size_t block = 0; block < bytes.size(); block += format.block_bytes) {
+    for (size_t i = 0; i < factors.count; ++i) {
+      const float factor = Uniform() / factors.reach;
+      half.encode(&factor, 1, &bytes[block + factors.offset + 2 * i]);
+    }
+  }
+  return Decoded(format, std::move(bytes));
+}
+
+}  // namespace weft

@@ -1,0 +1,39 @@
+// Seeded test data, the same with every standard library.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "weft.h"
+
+namespace weft {
+
+// A matrix as a file holds it, and the values that it stands for.
+struct EncodedMatrix {
+  std::vector<std::byte> bytes;
+  std::vector<float> values;
+};
+
+// Rounds whole blocks of `values` to a weight type.
+EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values);
+
+class Random {
+ public:
+  explicit Random(uint64_t seed = 1) : state_(seed) {}
+
+  uint64_t Bits();
+  // Both bounds are included.
+  size_t Integer(size_t low, size_t high) { return low + Bits() % (high - low + 1); }
+  float Uniform(float low = -1, float high = 1);
+  std::vector<float> Floats(size_t count, float low = -1, float high = 1);
+
+  // [rows, depth] of any weight type, within [-1, 1]. Block types get random codes and multipliers
+  // under scales of either sign, and so every bit pattern that a file can hold.
+  EncodedMatrix Weights(weft_datatype datatype, size_t rows, size_t depth);
+
+ private:
+  uint64_t state_;
+};
+
+}  // namespace weft
