@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/base/error.h"
+#include "src/files/file_error.h"
 #include "src/files/printable.h"
 #include "src/text/bpe_tokenizer.h"
 #include "src/text/splitter.h"
@@ -68,10 +69,8 @@ void RefuseFlag(const Metadata& metadata, std::string_view name) {
 template <class T>
 std::vector<T> GetPerToken(const Metadata& metadata, std::string_view name, size_t token_count) {
   auto values = metadata.Get<std::vector<T>>(Key(name));
-  if (values.size() != token_count) {
-    Fail(weft_status_file_invalid, metadata.path(), ": ", Key(name), " has ", values.size(),
-         " entries for ", token_count, " tokens");
-  }
+  RequireValid(values.size() == token_count, metadata.path(), ": ", Key(name), " has ",
+               values.size(), " entries for ", token_count, " tokens");
   return values;
 }
 

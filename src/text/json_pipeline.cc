@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "src/base/error.h"
+#include "src/files/printable.h"
 #include "src/text/splitter.h"
 
 namespace weft {
@@ -115,6 +116,15 @@ class PipelineReader {
       SetLeadingSpace(LeadingSpace::kFirstIfAbsent, step, "prepend_scheme");
     } else if (scheme != "never") {
       RefuseSetting(step, "Metaspace", "prepend_scheme");
+    }
+    // Added tokens are found before this step, where a space and its mark still differ.
+    for (const AddedToken& added : definition_.added_tokens) {
+      if (added.normalized && (added.text.find(' ') != std::string_view::npos ||
+                               added.text.find(kSpaceMark) != std::string_view::npos)) {
+        Fail(weft_status_unsupported_parameter, step.path(),
+             ": Metaspace with the normalized added token ", Quoted(added.text),
+             " is not supported");
+      }
     }
     if (step.Get("split", true)) definition_.split_patterns.emplace_back(" [^ ]*");
   }

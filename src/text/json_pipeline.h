@@ -15,7 +15,8 @@ namespace weft {
                                 std::string_view key);
 
 // Sets the alphabet, the normalization, the leading space and the split patterns from the
-// normalizer and the pre-tokenizer, and checks that the decoder undoes them.
+// normalizer and the pre-tokenizer, and checks that the decoder undoes them. Needs the added
+// tokens.
 void ReadPipeline(const Metadata& file, BpeDefinition& definition);
 
 // The id that the post-processor puts before a text.

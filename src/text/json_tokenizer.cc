@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/base/error.h"
+#include "src/files/file_error.h"
 #include "src/files/metadata.h"
 #include "src/files/printable.h"
 #include "src/text/bpe_tokenizer.h"
@@ -25,8 +26,7 @@ class EntryList {
   explicit EntryList(std::string path) : path_(std::move(path)) {}
 
   Entry& At(size_t id) {
-    if (id >= kMaxVocabularySize)
-      Fail(weft_status_file_invalid, path_, ": the token id ", id, " is too large");
+    RequireValid(id < kMaxVocabularySize, path_, ": the token id ", id, " is too large");
     if (id >= entries_.size()) entries_.resize(id + 1);
     return entries_[id];
   }
@@ -146,18 +146,17 @@ void ReadEndTokens(const std::string& path, BpeDefinition& definition) {
 
 std::unique_ptr<Tokenizer> LoadJsonTokenizer(const std::string& path) {
   const Metadata file = Metadata::FromJsonFile(path);
-  if (!file.Has("model"))
-    Fail(weft_status_file_invalid, path, ": this JSON file is not a tokenizer");
+  RequireValid(file.Has("model"), path, ": this JSON file is not a tokenizer");
   const auto model = file.Get<Metadata>("model");
   CheckModel(model);
   BpeDefinition definition;
-  ReadPipeline(file, definition);
-  ReadModelOptions(model, definition);
   EntryList entries(path);
   ReadPieces(model, entries);
   for (const Metadata& added : file.Get<std::vector<Metadata>>("added_tokens", {})) {
     definition.added_tokens.push_back(ReadAddedToken(added, entries));
   }
+  ReadPipeline(file, definition);
+  ReadModelOptions(model, definition);
   definition.vocabulary = entries.ToVocabulary(definition.merges.alphabet);
   ReadEndTokens(path, definition);
   const std::optional<size_t> begin = ReadBeginId(file);

@@ -1,8 +1,10 @@
 // Finds out what kind of tokenizer a path or a model holds.
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 
 #include "src/base/error.h"
+#include "src/files/file_error.h"
 #include "src/files/mapped_file.h"
 #include "src/files/model_file.h"
 #include "src/text/gguf_tokenizer.h"
@@ -24,7 +26,7 @@ std::string_view SkipToContent(std::string_view text) {
 
 std::unique_ptr<Tokenizer> LoadFromModel(const std::string& path) {
   std::unique_ptr<Tokenizer> tokenizer = LoadTokenizer(ModelFile::Open(path));
-  if (!tokenizer) Fail(weft_status_file_invalid, path, ": the model comes without a tokenizer");
+  RequireValid(tokenizer != nullptr, path, ": the model comes without a tokenizer");
   return tokenizer;
 }
 
@@ -53,6 +55,7 @@ std::unique_ptr<Tokenizer> LoadTokenizer(const std::string& path) {
   if (LooksLikeWorldVocabulary(content)) {
     return WithContext([&] { return MakeWorldTokenizer(ParseWorldVocabulary(content)); }, path);
   }
+  WithContext([&] { RefuseKnownForeignFile(file.text()); }, path);
   Fail(weft_status_file_invalid, path,
        ": not a tokenizer.json, an RWKV World vocabulary or a GGUF file");
 }

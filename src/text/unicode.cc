@@ -27,15 +27,20 @@ void AppendComposed(std::string& result, std::string_view valid) {
   result.append(reinterpret_cast<const char*>(composed), size);
 }
 
-// ASCII is copied, but for a character that the marks after it may join.
+// Whether `text` starts with a character that cannot join the one before it. U+11A7 is listed
+// because utf8proc 2.8 loses it after a Hangul syllable.
+bool StartsAfresh(std::string_view text) { return IsAscii(text[0]) || text.starts_with("\u11A7"); }
+
 void AppendNfc(std::string& result, std::string_view valid) {
-  for (const auto* next = valid.begin(); next != valid.end();) {
-    const auto* begin = std::find_if_not(next, valid.end(), IsAscii);
-    const auto* end = std::find_if(begin, valid.end(), IsAscii);
-    if (begin != next) --begin;
-    result.append(next, begin);
-    AppendComposed(result, {begin, end});
-    next = end;
+  while (!valid.empty()) {
+    size_t size = 1;
+    while (size < valid.size() && !StartsAfresh(valid.substr(size))) ++size;
+    if (size == 1) {
+      result += valid[0];
+    } else {
+      AppendComposed(result, valid.substr(0, size));
+    }
+    valid.remove_prefix(size);
   }
 }
 

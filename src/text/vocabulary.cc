@@ -4,15 +4,14 @@
 #include <array>
 #include <limits>
 
-#include "src/base/error.h"
+#include "src/files/file_error.h"
 
 namespace weft {
 
 void Vocabulary::Add(std::string_view text, TokenKind kind) {
-  if (size() == kMaxVocabularySize ||
-      texts_.size() + text.size() > std::numeric_limits<int32_t>::max()) {
-    Fail(weft_status_file_invalid, "the vocabulary is too large");
-  }
+  RequireValid(size() < kMaxVocabularySize &&
+                   texts_.size() + text.size() <= std::numeric_limits<int32_t>::max(),
+               "the vocabulary is too large");
   texts_ += text;
   offsets_.push_back(static_cast<uint32_t>(texts_.size()));
   kinds_.push_back(kind);
@@ -39,10 +38,7 @@ void Vocabulary::AddEndTokensByName() {
 }
 
 Token Vocabulary::CheckedToken(size_t id, std::string_view role) const {
-  if (id >= size()) {
-    Fail(weft_status_file_invalid, "the ", role, " token ", id, " is outside the vocabulary of ",
-         size());
-  }
+  RequireValid(id < size(), "the ", role, " token ", id, " is outside the vocabulary of ", size());
   return static_cast<Token>(id);
 }
 

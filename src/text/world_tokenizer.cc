@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "src/base/error.h"
+#include "src/files/file_error.h"
 #include "src/files/printable.h"
 #include "src/text/trie.h"
 #include "src/text/unicode.h"
@@ -60,7 +61,7 @@ void AppendEscaped(std::string& bytes, std::string_view& text, bool is_bytes) {
                         : text.starts_with('u') ? 4
                         : text.starts_with('U') ? 8
                                                 : 0;
-  if (text.size() <= digits) Fail(weft_status_file_invalid, "a token ends inside an escape");
+  RequireValid(text.size() > digits, "a token ends inside an escape");
   if (digits == 0) {
     const size_t index = std::string_view("nrt").find(text[0]);
     bytes += index == std::string_view::npos ? text[0] : "\n\r\t"[index];
@@ -86,16 +87,13 @@ std::string ParseLiteral(std::string_view literal) {
 void AddLine(Vocabulary& vocabulary, std::string_view line) {
   const size_t first_space = line.find(' ');
   const size_t last_space = line.rfind(' ');
-  if (first_space == last_space)
-    Fail(weft_status_file_invalid, "expected an id, a token and a size");
+  RequireValid(first_space != last_space, "expected an id, a token and a size");
   const size_t id = ParseNumber(line.substr(0, first_space), 10);
-  if (id < vocabulary.size()) Fail(weft_status_file_invalid, "the id ", id, " is out of order");
+  RequireValid(id >= vocabulary.size(), "the id ", id, " is out of order");
   const std::string bytes =
       ParseLiteral(line.substr(first_space + 1, last_space - first_space - 1));
   const size_t size = ParseNumber(line.substr(last_space + 1), 10);
-  if (bytes.size() != size) {
-    Fail(weft_status_file_invalid, "the token has ", bytes.size(), " bytes, not ", size);
-  }
+  RequireValid(bytes.size() == size, "the token has ", bytes.size(), " bytes, not ", size);
   while (vocabulary.size() < id) vocabulary.Add("", TokenKind::kSpare);
   vocabulary.Add(bytes, TokenKind::kPiece);
 }

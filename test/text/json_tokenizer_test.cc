@@ -1,0 +1,211 @@
+// The expected ids are those of the tokenizers library on the same files.
+#include <nlohmann/json.hpp>
+
+#include "src/files/model_file.h"
+#include "src/text/tokenizer.h"
+#include "test/files/paths.h"
+#include "test/files/writers.h"
+#include "test/text/checks.h"
+
+namespace weft {
+namespace {
+
+constexpr std::string_view kByteLevel = R"({
+  "added_tokens": [
+    {"id": 13, "content": "<|im_end|>", "special": true, "normalized": false},
+    {"id": 14, "content": "b b", "special": false, "normalized": true}],
+  "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+  "decoder": {"type": "ByteLevel"},
+  "model": {
+    "type": "BPE",
+    "vocab": {"a": 0, "b": 1, "c": 2, "Ġ": 3, "1": 4, "ab": 5, "bc": 6, "abc": 7, "Ġa": 8, "11": 9,
+              "<": 10, "|": 11, ">": 12},
+    "merges": ["b c", "a b", "ab c", "Ġ a", "1 1"]}})";
+
+// `changes` is a JSON merge patch.
+std::string Patch(std::string_view file, std::string_view changes) {
+  auto tree = nlohmann::json::parse(file);
+  tree.merge_patch(nlohmann::json::parse(changes));
+  return tree.dump();
+}
+
+std::unique_ptr<Tokenizer> Load(std::string_view file, std::string_view changes = "{}") {
+  return LoadTokenizer(WriteTemporaryFile("any name", Patch(file, changes)));
+}
+
+// Byte n has the id n + 7.
+std::string SentencePiece() {
+  auto tree = nlohmann::json::parse(R"({
+    "added_tokens": [{"id": 0, "content": "<s>", "special": true, "normalized": false}],
+    "model": {
+      "type": "BPE", "byte_fallback": true,
+      "vocab": {"<s>": 0, "▁": 1, "a": 2, "▁a": 3, "▁▁": 4, "é": 5, "aé": 6},
+      "merges": ["▁ ▁", "▁ a", "a é"]}})");
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::string digits = {"0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
+    tree["model"]["vocab"]["<0x" + digits + ">"] = byte + 7;
+  }
+  return tree.dump();
+}
+
+TEST(JsonTokenizer, MergesByTheRankOfThePair) {
+  EXPECT_EQ(Load(kByteLevel)->Encode("abc ab a111"), (Tokens{0, 6, 3, 5, 8, 9, 4}));
+  EXPECT_EQ(Load(kByteLevel, R"({"model": {"merges": [["a", "b"], ["b", "c"], ["ab", "c"]]}})")
+                ->Encode("abc"),
+            Tokens{7});
+  EXPECT_EQ(Load(kByteLevel, R"({"model": {"ignore_merges": true}})")->Encode("abc"), Tokens{7});
+}
+
+TEST(JsonTokenizer, DropsAByteThatHasNoToken) {
+  EXPECT_EQ(Load(kByteLevel)->Encode("axb"), Tokens{5});
+}
+
+TEST(JsonTokenizer, ControlTextStaysTextUnlessAsked) {
+  const auto tokenizer = Load(kByteLevel);
+  EXPECT_EQ(tokenizer->Encode("ab b<|im_end|>"), (Tokens{0, 14, 10, 11, 11, 12}));
+  EXPECT_EQ(tokenizer->Encode("ab b<|im_end|>", {.parse_control = true}), (Tokens{0, 14, 13}));
+  EXPECT_EQ(Decode(*tokenizer, {8, 13, 14}), " ab b");
+}
+
+TEST(JsonTokenizer, TextNeverMergesIntoAControlToken) {
+  const auto tokenizer = Load(kByteLevel, R"({"model": {"ignore_merges": true},
+      "added_tokens": [{"id": 5, "content": "ab", "special": true}]})");
+  EXPECT_THAT(tokenizer->Encode("ab"), testing::ElementsAre(0, 1));
+}
+
+TEST(JsonTokenizer, AcceptsGapsAndTwoIdsWithOneText) {
+  const auto tokenizer = Load(kByteLevel, R"({"added_tokens": [{"id": 20, "content": "bc"}]})");
+  EXPECT_EQ(tokenizer->size(), 21);
+  EXPECT_EQ(Decode(*tokenizer, {6, 13, 19, 20, 21}), "bcbc");
+}
+
+TEST(JsonTokenizer, FollowsThePreTokenizers) {
+  const auto encode = [](std::string_view first_step, bool use_regex) {
+    return Load(kByteLevel,
+                Concat(R"({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [)", first_step,
+                       R"(, {"type": "ByteLevel", "add_prefix_space": false, "use_regex": )",
+                       use_regex ? "true" : "false", "}]}}"))
+        ->Encode("11 abc");
+  };
+  EXPECT_EQ(encode(R"({"type": "Digits", "individual_digits": true})", true), (Tokens{4, 4, 8, 6}));
+  EXPECT_EQ(encode(R"({"type": "Digits", "individual_digits": false})", true), (Tokens{9, 8, 6}));
+  EXPECT_EQ(
+      encode(R"({"type": "Split", "pattern": {"Regex": "\\s|c"}, "behavior": "Isolated"})", false),
+      (Tokens{9, 3, 5, 2}));
+  const auto prefixing = Load(kByteLevel, R"({"pre_tokenizer": {"add_prefix_space": true}})");
+  EXPECT_EQ(prefixing->Encode(" ab ba"), (Tokens{8, 14, 8}));
+}
+
+TEST(JsonTokenizer, SentencePieceFormsDifferInTheLeadingSpace) {
+  const auto encode = [](std::string_view changes) {
+    return Load(SentencePiece(), changes)->Encode(" a  a<s>aéb", {.parse_control = true});
+  };
+  EXPECT_EQ(encode(R"({"normalizer": {"type": "Sequence", "normalizers": [
+      {"type": "Prepend", "prepend": "▁"},
+      {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]}})"),
+            (Tokens{4, 2, 4, 2, 0, 3, 5, 105}));
+  EXPECT_EQ(encode(R"({"pre_tokenizer":
+      {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": false}})"),
+            (Tokens{3, 4, 2, 0, 6, 105}));
+  EXPECT_EQ(encode(R"({"pre_tokenizer":
+      {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": true}})"),
+            (Tokens{3, 1, 3, 0, 3, 5, 105}));
+  EXPECT_EQ(encode(R"({
+      "normalizer": {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+      "pre_tokenizer":
+          {"type": "Split", "pattern": {"String": " "}, "behavior": "MergedWithPrevious"}})"),
+            (Tokens{3, 4, 2, 0, 6, 105}));
+}
+
+TEST(JsonTokenizer, TakesTheBeginTokenFromTheTemplate) {
+  EXPECT_EQ(Load(kByteLevel)->begin_token(), std::nullopt);
+  const auto tokenizer = Load(kByteLevel, R"({"post_processor": {"type": "Sequence", "processors": [
+      {"type": "ByteLevel"},
+      {"type": "TemplateProcessing",
+       "single": [{"SpecialToken": {"id": "<|im_end|>"}}, {"Sequence": {"id": "A"}}],
+       "special_tokens": {"<|im_end|>": {"ids": [13]}}}]}})");
+  EXPECT_EQ(tokenizer->Encode("a"), Tokens{0});
+  EXPECT_EQ(tokenizer->Encode("a", {.add_begin = true}), (Tokens{13, 0}));
+}
+
+TEST(JsonTokenizer, ReadsAFolderSavedOnWindows) {
+  const std::vector<float> weight = {1};
+  const std::string folder =
+      WriteModelFolder(R"({"eos_token_id": 2})", {MakeTensor("weight", {1}, weight)});
+  EXPECT_EQ(LoadTokenizer(ModelFile::Open(folder)), nullptr);
+  std::string file = "\xEF\xBB\xBF";
+  for (const char byte : kByteLevel) file += byte == '\n' ? "\r\n" : std::string(1, byte);
+  WriteFile(folder + "/tokenizer.json", file);
+  EXPECT_EQ(EndTokens(*LoadTokenizer(ModelFile::Open(folder))), (Tokens{2, 13}));
+  WriteFile(folder + "/tokenizer_config.json", R"({"eos_token": {"content": "b b"}})");
+  WriteFile(folder + "/generation_config.json", R"({"eos_token_id": [4, 14, 50256]})");
+  for (const char* name : {"", "/tokenizer.json", "/tokenizer_config.json", "/model.safetensors"}) {
+    const auto tokenizer = LoadTokenizer(folder + name);
+    EXPECT_EQ(tokenizer->Encode("ab"), Tokens{5});
+    EXPECT_EQ(EndTokens(*tokenizer), (Tokens{14, 4, 13}));
+  }
+}
+
+struct Refusal {
+  std::string changes;
+  std::string cause;
+};
+
+void ExpectRefusals(std::string_view file, weft_status status,
+                    const std::vector<Refusal>& refusals) {
+  for (const Refusal& refusal : refusals) {
+    ExpectFailure([&] { Load(file, refusal.changes); }, status, refusal.cause);
+  }
+}
+
+std::string SplitBy(std::string_view pattern, std::string_view behavior = "Isolated") {
+  return Concat(R"({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Split", )",
+                R"("pattern": {"Regex": ")", pattern, R"("}, "behavior": ")", behavior,
+                R"("}, {"type": "ByteLevel", "add_prefix_space": false}]}})");
+}
+
+TEST(JsonTokenizer, RefusesByNameWhatItLacks) {
+  ExpectRefusals(kByteLevel, weft_status_unsupported_parameter,
+                 {{R"({"model": {"type": "Unigram"}})", "Unigram"},
+                  {R"({"model": {"dropout": 0.1}})", "dropout"},
+                  {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word_suffix"},
+                  {R"({"model": {"unk_token": "a"}})", "unknown token"},
+                  {R"({"normalizer": {"type": "Lowercase"}})", "Lowercase"},
+                  {R"({"normalizer": {"type": "Prepend", "prepend": "▁"}})", "Prepend"},
+                  {R"({"pre_tokenizer": {"type": "Whitespace"}})", "Whitespace"},
+                  {R"({"pre_tokenizer": null})", "neither byte-level nor SentencePiece"},
+                  {R"({"decoder": {"type": "WordPiece"}})", "WordPiece"},
+                  {R"({"post_processor": {"type": "RobertaProcessing"}})", "RobertaProcessing"},
+                  {R"({"post_processor": {"type": "TemplateProcessing",
+           "single": [{"Sequence": {}}, {"SpecialToken": {}}]}})",
+                   "single"},
+                  {R"({"added_tokens": [{"id": 13, "content": "x", "lstrip": true}]})", "lstrip"},
+                  {SplitBy("a", "Removed"), "Removed"},
+                  {SplitBy(R"(\\h)"), R"(\h)"},
+                  {SplitBy(R"(\\p{Han})"), "{Han}"},
+                  {SplitBy("[a-z&&b]"), "&&"},
+                  {SplitBy("a{1,3}+"), "}+"},
+                  {SplitBy("[^a]$"), "'$'"}});
+  ExpectRefusals(
+      SentencePiece(), weft_status_unsupported_parameter,
+      {{R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "_"}})", "replacement"},
+       {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "▁"},
+           "added_tokens": [{"id": 4, "content": "▁▁", "normalized": true}]})",
+        "added token '▁▁'"},
+       {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "▁"},
+           "model": {"byte_fallback": false}})",
+        "byte_fallback"}});
+}
+
+TEST(JsonTokenizer, NamesTheDamage) {
+  ExpectRefusals(kByteLevel, weft_status_file_invalid,
+                 {{R"({"model": {"merges": ["ab"]}})", "the merge 'ab'"},
+                  {R"({"model": {"merges": ["c a"]}})", "'c' and 'a'"},
+                  {R"({"model": {"merges": [["a"]]}})", "a merge is neither"},
+                  {R"({"model": {"vocab": {"a": -1}}})", "the token 'a'"},
+                  {R"({"model": {"vocab": {"a": 4000000000}}})", "4000000000"},
+                  {SplitBy("(a"), "the split pattern '(a'"}});
+}
+
+}  // namespace
+}  // namespace weft
