@@ -33,7 +33,8 @@ const Json& Lookup(const Json& object, std::string_view key) {
 
 Metadata::Metadata(Json&& tree, std::string path)
     : tree_(std::make_shared<const Json>(std::move(tree))), path_(std::move(path)) {
-  RequireValid(tree_->is_object(), path_, ": expected a JSON object, but found ", Show(*tree_));
+  RequireValid(tree_->is_object(), path_, ": expected a JSON object, but found a JSON ",
+               tree_->type_name());
 }
 
 Metadata::Metadata(const Metadata& parent, const Json& object, std::string_view key)

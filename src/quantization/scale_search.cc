@@ -1,6 +1,7 @@
 #include "src/quantization/scale_search.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -10,7 +11,16 @@
 namespace weft {
 namespace {
 
-float Clamp(float value, float low, float high) { return std::min(std::max(value, low), high); }
+// The nearest integer from kLowest to kHighest. Adding kUnitSpacing rounds, and leaves the integer
+// in the low bits, where clamping is cheapest.
+template <int kLowest, int kHighest>
+float RoundWithin(float value) {
+  constexpr float kUnitSpacing = 0x1.8p23F;
+  constexpr auto kZero = std::bit_cast<int32_t>(kUnitSpacing);
+  const auto bits = std::bit_cast<int32_t>(value + kUnitSpacing);
+  return std::bit_cast<float>(std::min(std::max(bits, kZero + kLowest), kZero + kHighest)) -
+         kUnitSpacing;
+}
 
 // Never less than `value`, so that factors stay in range even where f16 is coarse.
 Float16 RoundUpToFloat16(float value) {
@@ -20,7 +30,8 @@ Float16 RoundUpToFloat16(float value) {
 }
 
 // Searches all sub-blocks of a block at once, one per vector lane, so that no loop adds across
-// lanes. A grid is the values step * code - offset, for codes from kLowest to kHighest.
+// lanes. A grid is the values step * code - offset, for codes from kLowest to kHighest. The
+// pragmas keep GCC from unrolling a loop over lanes before it has vectorized it.
 template <size_t kLanes, int kLowest, int kHighest>
 class GridSearch {
  public:
@@ -46,7 +57,7 @@ class GridSearch {
     const Lanes inverse = Inverses(grids);
     Lanes error{};
     for (const Lanes& row : rows_) {
-#pragma GCC unroll 1  // Unrolled first, the loop would be vectorized across rows.
+#pragma GCC unroll 1
       for (size_t lane = 0; lane < kLanes; ++lane) {
         const float shifted = Shift(row[lane], grids.offset[lane]);
         const float miss = shifted - grids.step[lane] * NearestCode(shifted * inverse[lane]);
@@ -80,6 +91,7 @@ class GridSearch {
       }
     }
     Grids fitted{};
+#pragma GCC unroll 1
     for (size_t lane = 0; lane < kLanes; ++lane) {
       const float spread = kDepth * qq[lane] - q[lane] * q[lane];
       const float slope = (kDepth * qx[lane] - q[lane] * x[lane]) * InverseOrZero(spread);
@@ -104,9 +116,10 @@ class GridSearch {
  private:
   // Grids with signed codes have no offset.
   static float Shift(float value, float offset) { return kLowest < 0 ? value : value + offset; }
-  static float NearestCode(float exact) { return std::rint(Clamp(exact, kLowest, kHighest)); }
+  static float NearestCode(float exact) { return RoundWithin<kLowest, kHighest>(exact); }
   static Lanes Inverses(const Grids& grids) {
     Lanes inverse{};
+#pragma GCC unroll 1
     for (size_t lane = 0; lane < kLanes; ++lane) inverse[lane] = InverseOrZero(grids.step[lane]);
     return inverse;
   }
@@ -131,10 +144,10 @@ struct Multiples {
   // The multiples `shift` units further from zero than those nearest to `values`.
   Lanes Near(const Lanes& values, float shift) const {
     Lanes near{};
+#pragma GCC unroll 1
     for (size_t lane = 0; lane < kLanes; ++lane) {
       const float outward = std::copysign(1.0F, values[lane]);
-      near[lane] =
-          unit * Clamp(std::rint(values[lane] * inverse) + shift * outward, kLowest, kHighest);
+      near[lane] = unit * RoundWithin<kLowest, kHighest>(values[lane] * inverse + shift * outward);
     }
     return near;
   }

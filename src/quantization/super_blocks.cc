@@ -28,6 +28,13 @@ bool Q4KBlock::Encode(const float* values) {
 }
 
 void Q4KBlock::Decode(float* __restrict values) const {
+  std::array<uint8_t, kValues> codes;
+  for (size_t pair = 0; pair < 4; ++pair) {
+    for (size_t i = 0; i < kRun; ++i) {
+      codes[2 * kRun * pair + i] = nibbles[kRun * pair + i] & 15;
+      codes[2 * kRun * pair + kRun + i] = nibbles[kRun * pair + i] >> 4;
+    }
+  }
   for (size_t run = 0; run < kValues / kRun; ++run) {
     const int factor =
         run < 4 ? factors[run] & 63 : (factors[run + 4] & 15) | factors[run - 4] >> 6 << 4;
@@ -36,8 +43,7 @@ void Q4KBlock::Decode(float* __restrict values) const {
     const float step = ToFloat(scale) * static_cast<float>(factor);
     const float offset = ToFloat(offset_scale) * static_cast<float>(offset_factor);
     for (size_t i = 0; i < kRun; ++i) {
-      const int code = nibbles[run / 2 * kRun + i] >> (run % 2 * 4) & 15;
-      values[run * kRun + i] = step * static_cast<float>(code) - offset;
+      values[run * kRun + i] = step * static_cast<float>(codes[run * kRun + i]) - offset;
     }
   }
 }
@@ -73,6 +79,7 @@ void Q6KBlock::Decode(float* __restrict values) const {
   constexpr size_t kSubBlock = 16;
   for (size_t sub_block = 0; sub_block < factors.size(); ++sub_block) {
     const float step = ToFloat(scale) * static_cast<float>(factors[sub_block]);
+#pragma GCC unroll 1  // Unrolled first, it would be vectorized across sub-blocks.
     for (size_t i = 0; i < kSubBlock; ++i) {
       values[sub_block * kSubBlock + i] =
           step * static_cast<float>(codes[sub_block * kSubBlock + i]);
