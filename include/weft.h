@@ -147,7 +147,7 @@ enum weft_status weft_create_subgraph(uint32_t external_value_ids, uint32_t flag
 enum weft_status weft_delete_subgraph(weft_subgraph_t subgraph);
 
 /* Defines a static value (`data` is copied), an external one (a reserved `external_id` and one of
- * the two flags), or an internal one (neither). */
+ * the two flags), or an internal one (no data and no flag). Any value may take a reserved id. */
 enum weft_status weft_define_tensor_value(weft_subgraph_t subgraph, enum weft_datatype datatype,
                                           size_t num_dims, const size_t* dims, const void* data,
                                           uint32_t external_id, uint32_t flags, uint32_t* id_out);
@@ -235,8 +235,8 @@ enum weft_status weft_define_embedding(weft_subgraph_t subgraph, weft_weights_t 
 
 /* ---- Split and reshape ---------------------------------------------------------------------
  *
- * As nodes these are views that copy nothing, unless an output is external or a reshape reads a
- * part of a split. */
+ * On fp32 or fp16. As nodes these are views that copy nothing, unless an output is external or a
+ * reshape reads a part of a split. */
 
 #define WEFT_MAX_SPLIT_OUTPUTS 8
 
@@ -295,7 +295,9 @@ enum weft_status weft_define_binary(weft_subgraph_t subgraph, enum weft_binary_o
                                     uint32_t a_id, uint32_t b_id, uint32_t output_id,
                                     uint32_t flags);
 
-/* ---- Norms, softmax and sums, along the last axis of [rows, channels] ---------------------- */
+/* ---- Norms, softmax and sums ---------------------------------------------------------------
+ *
+ * Along the last axis of [rows, channels], which must not be empty. */
 
 enum weft_norm {
   weft_norm_layer = 0, /* (x - mean) / sqrt(variance + epsilon); with groups, a group norm */
@@ -341,7 +343,7 @@ enum weft_status weft_define_row_sum(weft_subgraph_t subgraph, uint32_t input_id
 
 /* Rotates input [batch, tokens, heads, channels], fp32 or fp16, by `table`, of the same type and
  * [at least tokens, channels]. Row t holds channels / 2 cosines, then as many sines, for token t of
- * every batch item and head. May run in place. */
+ * every batch item and head. Only the batch may be 0. May run in place. */
 enum weft_status weft_create_rope(enum weft_datatype datatype, uint32_t flags,
                                   weft_operator_t* op_out);
 enum weft_status weft_reshape_rope(weft_operator_t op, size_t batch, size_t tokens, size_t heads,
@@ -479,7 +481,8 @@ enum weft_status weft_define_wkv7(weft_subgraph_t subgraph, size_t head_size, si
  *
  * `pages` is a state table [slots, pages_per_slot]; entry p holds the positions from 64 p on. Pages
  * need no initializing, and positions that no query of a batch sees may hold anything. Their layout
- * is the same on every tier. A key or value beyond the cache type's range makes outputs NaN. */
+ * is the same on every tier. A key or value beyond the cache type's range is stored as NaN, which
+ * reaches the queries that see it and may reach earlier ones of the same sequence and call. */
 
 #define WEFT_PAGE_POSITIONS 64
 

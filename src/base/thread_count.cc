@@ -57,8 +57,9 @@ std::optional<size_t> CgroupCoreLimit(const path& root) {
     if (!controllers.empty() && Concat(",", controllers, ",").find(",cpu,") == std::string::npos) {
       continue;
     }
+    const char* mount = controllers.empty() ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu";
     for (path group = path(name).relative_path();; group = group.parent_path()) {
-      if (const auto quota = QuotaOf(root / "sys/fs/cgroup" / controllers / group)) {
+      if (const auto quota = QuotaOf(root / mount / group)) {
         limit = std::min(limit.value_or(*quota), *quota);
       }
       if (group.empty()) break;

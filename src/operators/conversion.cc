@@ -14,6 +14,10 @@ constexpr size_t kBatch = 1024;  // A whole number of blocks in every format.
 }  // namespace
 
 void Conversion::Convert(const std::byte* input, size_t count, std::byte* output) {
+  if (&from_ == &to_) {
+    std::copy_n(input, from_.Bytes(count), output);
+    return;
+  }
   std::array<float, kBatch> values;
   for (size_t done = 0; done < count; done += kBatch) {
     const size_t batch = std::min(kBatch, count - done);

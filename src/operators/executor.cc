@@ -7,19 +7,10 @@
 #include <cstdint>
 #include <thread>
 
+#include "src/base/float_mode.h"
+
 namespace weft {
 namespace {
-
-// Round to nearest, flush subnormals, raise no traps; and the caller's mode afterwards.
-class FloatMode {
- public:
-  FloatMode() { _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON); }
-  FloatMode(const FloatMode&) = delete;
-  ~FloatMode() { _mm_setcsr(saved_); }
-
- private:
-  unsigned saved_ = _mm_getcsr();
-};
 
 // Workers claim the tasks of the open phase from a counter. Whoever finishes its last task opens
 // the next phase, so nobody ever waits for a thread that holds no task.

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "src/base/float_mode.h"
 #include "src/operators/op.h"
 
 using namespace weft;
@@ -59,6 +60,7 @@ weft_status weft_compute_rope_frequencies(size_t channels, double base,
     Require(channels > 0 && channels % 2 == 0, channels, " channels do not make pairs");
     Require(std::isfinite(base) && base > 1, "RoPE's base cannot be ", base);
     if (scaling != nullptr) Validate(*scaling);
+    const FloatMode mode;
     const auto width = static_cast<double>(channels);
     for (size_t i = 0; i < channels / 2; ++i) {
       const auto pair = static_cast<double>(i);

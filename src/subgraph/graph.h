@@ -18,7 +18,6 @@ struct Value {
   bool available = false;  // Whether the next node may read it.
   Tensor tensor;
   std::shared_ptr<const Buffer> static_data;
-  size_t peak_bytes = 0;  // In a runtime, the most that a computed value has taken.
 };
 
 using ValueIds = Vector<uint32_t>;

@@ -12,6 +12,8 @@ weft_runtime::weft_runtime(Graph graph, pthreadpool_t pool)
       pool_(pool),
       bound_(graph_.values.size()),
       allocations_(graph_.values.size() + graph_.nodes.size()),
+      peaks_(allocations_.size() + 1),
+      planned_peaks_(peaks_),
       worker_scratch_(ThreadCount(pool), 0) {
   for (uint32_t id = 0; id < graph_.values.size(); ++id) {
     const Value& value = graph_.values[id];
@@ -53,7 +55,7 @@ void weft_runtime::PlaceViews(const Node& node) {
 
 void weft_runtime::FindLifetimes() {
   for (size_t step = 0; step < steps_.size(); ++step) {
-    ScratchOf(step) = {step, step};
+    allocations_[ScratchIndex(step)] = {step, step};
     for (const uint32_t id : graph_.nodes[step].outputs) allocations_[id] = {step, step};
     for (const uint32_t id : graph_.nodes[step].inputs) {
       if (id != WEFT_INVALID_VALUE_ID) allocations_[placements_[id].owner].last_step = step;
@@ -91,49 +93,52 @@ weft_status weft_runtime::ReshapeNode(size_t index) {
     mark = std::max(mark, bytes);
   };
   for (const uint32_t id : graph_.nodes[index].outputs) {
-    Value& output = graph_.values[id];
+    Tensor& output = graph_.values[id].tensor;
     if (placements_[id].owner == id) {
-      raise(output.peak_bytes, output.tensor.DenseBytes());
+      raise(peaks_[id], output.DenseBytes());
     } else {
       step.plan = {};
-      if (placements_[id].strided) output.tensor.row_stride = step.In(0).row_stride;
+      if (placements_[id].strided) output.row_stride = step.In(0).row_stride;
     }
   }
-  raise(ScratchOf(index).bytes, step.plan.scratch_bytes);
-  raise(worker_scratch_.stride, WorkerScratch(1, step.plan.worker_scratch_bytes).stride);
-  if (!grew) return weft_status_success;
-  arena_fits_ = false;
-  return weft_status_reallocation_required;
+  raise(peaks_[ScratchIndex(index)], step.plan.scratch_bytes);
+  raise(peaks_.back(), step.plan.worker_scratch_bytes);
+  return grew ? weft_status_reallocation_required : weft_status_success;
 }
 
 void weft_runtime::Reshape() {
   stage_ = Stage::kInputsChanged;
-  for (size_t index = 0; index < steps_.size(); ++index) ReshapeNode(index);
-  if (!arena_fits_) AllocateArena();
+  try {
+    for (size_t index = 0; index < steps_.size(); ++index) ReshapeNode(index);
+    if (peaks_ != planned_peaks_) AllocateArena();
+  } catch (...) {
+    peaks_ = planned_peaks_;  // The sizes of a failed attempt must not burden the next one.
+    throw;
+  }
   stage_ = Stage::kReshaped;
 }
 
 void weft_runtime::AllocateArena() {
-  for (size_t id = 0; id < graph_.values.size(); ++id) {
-    const Value& value = graph_.values[id];
-    if (value.role == Value::Role::kInternal) allocations_[id].bytes = value.peak_bytes;
+  const auto in_arena = [&](size_t index) {
+    return index >= graph_.values.size() || graph_.values[index].role == Value::Role::kInternal;
+  };
+  for (size_t i = 0; i < allocations_.size(); ++i) {
+    allocations_[i].bytes = in_arena(i) ? peaks_[i] : 0;
   }
   const size_t planned = PlanArena(allocations_);
-  if (planned + worker_scratch_.bytes() > arena_.size()) {
-    arena_ = {};  // Its contents are dead, so do not hold both.
-    arena_ = Buffer(planned + worker_scratch_.bytes());
-  }
+  const WorkerScratch workers(worker_scratch_.count, peaks_.back());
+  if (planned + workers.bytes() > arena_.size()) arena_ = Buffer(planned + workers.bytes());
+
+  const auto address = [&](size_t index) { return arena_.data() + allocations_[index].offset; };
   for (size_t id = 0; id < graph_.values.size(); ++id) {
-    Value& value = graph_.values[id];
-    if (value.role == Value::Role::kInternal) {
-      value.tensor.data = arena_.data() + allocations_[id].offset;
-    }
+    if (in_arena(id)) graph_.values[id].tensor.data = address(id);
   }
   for (size_t step = 0; step < steps_.size(); ++step) {
-    steps_[step].scratch = arena_.data() + ScratchOf(step).offset;
+    steps_[step].scratch = address(ScratchIndex(step));
   }
+  worker_scratch_ = workers;
   worker_scratch_.data = arena_.data() + planned;
-  arena_fits_ = true;
+  planned_peaks_ = peaks_;
 }
 
 void weft_runtime::ValidateBindings(std::span<const weft_external_value> bindings) {

@@ -38,7 +38,7 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
   void FindLifetimes();
   void AllocateArena();
   void ValidateBindings(std::span<const weft_external_value> bindings);
-  weft::Allocation& ScratchOf(size_t step) { return allocations_[graph_.values.size() + step]; }
+  size_t ScratchIndex(size_t step) const { return graph_.values.size() + step; }
 
   weft::Graph graph_;
   pthreadpool_t pool_;
@@ -50,9 +50,11 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
   weft::Vector<Placement> placements_;
   weft::Vector<uint8_t> bound_;  // Scratch for ValidateBindings.
 
-  // For each value, then for each step's scratch. Sizes are high-water marks.
+  // For each value, then for each step's scratch.
   weft::Vector<weft::Allocation> allocations_;
+  // The most bytes that each of those, and last a worker's scratch, has needed.
+  weft::Vector<size_t> peaks_;
+  weft::Vector<size_t> planned_peaks_;  // As they were when the arena was planned.
   weft::WorkerScratch worker_scratch_;
-  bool arena_fits_ = false;
   weft::Buffer arena_;
 };

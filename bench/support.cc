@@ -1,0 +1,51 @@
+#include "bench/support.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+namespace weft::bench {
+
+void Check(weft_status status) {
+  if (status == weft_status_success) return;
+  std::fprintf(stderr, "%s\n", weft_last_error());
+  std::exit(1);
+}
+
+pthreadpool_t Pool() {
+  static pthreadpool_t pool = [] {
+    Check(weft_initialize(nullptr));
+    const char* threads = std::getenv("WEFT_THREADS");
+    return pthreadpool_create(threads != nullptr ? std::stoul(threads)
+                                                 : weft_get_default_thread_count());
+  }();
+  return pool;
+}
+
+std::vector<float> Gaussians(size_t count) {
+  constexpr size_t kDistinct = 100003;  // Drawing more would take longer than the benchmark.
+  std::mt19937 engine(count);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    values[i] = i < kDistinct ? normal(engine) : values[i - kDistinct];
+  }
+  return values;
+}
+
+void Time(benchmark::State& state, const std::vector<Operator>& operators, size_t operations,
+          size_t bytes) {
+  size_t next = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    Check(weft_run_operator(operators[next++ % operators.size()].get(), Pool()));
+  }
+  const auto report = [&](const char* name, size_t amount) {
+    if (amount == 0) return;
+    state.counters[name] = {static_cast<double>(amount),
+                            benchmark::Counter::kIsIterationInvariantRate};
+  };
+  report("ops", operations);
+  report("bytes", bytes);
+}
+
+}  // namespace weft::bench
