@@ -87,7 +87,7 @@ void Multiply(const GemmTask& task) {
   using Unpacked = typename Arithmetic::Unpacked;
   constexpr size_t kPaceBytes = Format::kPackedBytes * Arithmetic::kPaceValues / Format::kValues;
   constexpr size_t kPaceLines = (kPaceBytes + kLine - 1) / kLine;
-  constexpr size_t kGemvLookahead = 2048;
+  constexpr size_t kGemvLookahead = Format::kPackedBytes + 2048;
   constexpr size_t kMinRowsToUnpack = 17;
   constexpr bool kReadsPacked = !std::is_void_v<Packed>;
 

@@ -46,7 +46,8 @@ WEFT_INLINE float SumOf(Floats v) { return hn::GetLane(hn::SumOfLanes(kF32, v));
 // Adding this to a float below 2^22 rounds it to an integer, which lands in the low bits.
 constexpr float kRoundingBias = 0x1.8p23F;
 
-WEFT_INLINE void Prefetch(const void* address) { __builtin_prefetch(address); }
+// The compiler would gather the prefetches of an unrolled loop into one burst, which the CPU drops.
+WEFT_INLINE void Prefetch(const void* address) { asm volatile("prefetcht0 %a0" : : "p"(address)); }
 
 // ---- Whole vectors ----
 

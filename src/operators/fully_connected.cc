@@ -89,7 +89,7 @@ class FullyConnected : public Op {
 
  private:
   // A multiple of every tier's row_multiple.
-  static constexpr size_t kMaxBlockRows = 264;
+  static constexpr size_t kMaxBlockRows = 144;
   // Few enough that the output is still in the cache for its bias and clamp.
   static constexpr size_t kMaxPanelsAtOnce = 16;
 

@@ -32,7 +32,7 @@ struct Dot {
   }
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
     auto next = WEFT_X86(add_epi16)(sums.raw, WEFT_X86(maddubs_epi16)(codes.raw, inputs.raw));
-    asm("" : "+x"(next));  // Reassociating the additions would spill the tile.
+    asm volatile("" : "+x"(next));  // Reassociating the additions would spill the tile.
     return {next};
   }
   WEFT_INLINE static Ints Finish(Ints sums) { return AddHalves(sums); }
@@ -47,7 +47,7 @@ struct Dot<8> {
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
     sums += AddHalves({WEFT_X86(maddubs_epi16)(WEFT_X86(abs_epi8)(codes.raw),
                                                WEFT_X86(sign_epi8)(inputs.raw, codes.raw))});
-    asm("" : "+x"(sums.raw));
+    asm volatile("" : "+x"(sums.raw));
     return sums;
   }
   WEFT_INLINE static Ints Finish(Ints sums) { return sums; }

@@ -16,7 +16,7 @@ struct ActivationGroup {
 };
 
 struct QuantizedChunk {
-  static constexpr size_t kValues = 1024;
+  static constexpr size_t kValues = 2048;
   ActivationGroup groups[kValues / kGroupValues];
 };
 
