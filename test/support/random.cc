@@ -36,13 +36,14 @@ Factors FactorsOf(weft_datatype datatype) {
   }
 }
 
-EncodedMatrix Decoded(const Format& format, std::vector<std::byte> bytes) {
+}  // namespace
+
+EncodedMatrix DecodeMatrix(weft_datatype datatype, std::vector<std::byte> bytes) {
+  const Format& format = GetFormat(datatype);
   std::vector<float> values(bytes.size() / format.block_bytes * format.block_values);
   format.decode(bytes.data(), values.size(), values.data());
   return {std::move(bytes), std::move(values)};
 }
-
-}  // namespace
 
 EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values) {
   const Format& format = GetFormat(datatype);
@@ -50,7 +51,15 @@ EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& val
   if (!format.encode(values.data(), values.size(), bytes.data())) {
     throw std::invalid_argument("the format cannot hold these values");
   }
-  return Decoded(format, std::move(bytes));
+  return DecodeMatrix(datatype, std::move(bytes));
+}
+
+void SetBlockFactors(weft_datatype datatype, std::byte* block, const std::function<float()>& next) {
+  const Factors factors = FactorsOf(datatype);
+  for (size_t i = 0; i < factors.count; ++i) {
+    const float factor = next();
+    GetFormat(weft_datatype_fp16).encode(&factor, 1, block + factors.offset + 2 * i);
+  }
 }
 
 // SplitMix64.
@@ -76,17 +85,13 @@ EncodedMatrix Random::Weights(weft_datatype datatype, size_t rows, size_t depth)
   const Format& format = GetFormat(datatype);
   if (!format.quantized()) return EncodeMatrix(datatype, Floats(rows * depth));
 
-  const Format& half = GetFormat(weft_datatype_fp16);
-  const Factors factors = FactorsOf(datatype);
+  const float reach = FactorsOf(datatype).reach;
   std::vector<std::byte> bytes(rows * format.Bytes(depth));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(Bits());
   for (size_t block = 0; block < bytes.size(); block += format.block_bytes) {
-    for (size_t i = 0; i < factors.count; ++i) {
-      const float factor = Uniform() / factors.reach;
-      half.encode(&factor, 1, &bytes[block + factors.offset + 2 * i]);
-    }
+    SetBlockFactors(datatype, &bytes[block], [&] { return Uniform() / reach; });
   }
-  return Decoded(format, std::move(bytes));
+  return DecodeMatrix(datatype, std::move(bytes));
 }
 
 }  // namespace weft

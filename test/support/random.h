@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "weft.h"
@@ -15,8 +16,12 @@ struct EncodedMatrix {
   std::vector<float> values;
 };
 
+EncodedMatrix DecodeMatrix(weft_datatype datatype, std::vector<std::byte> bytes);
 // Rounds whole blocks of `values` to a weight type.
 EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values);
+
+// Sets each f16 factor of one block: its scale, and its offset if it has one.
+void SetBlockFactors(weft_datatype datatype, std::byte* block, const std::function<float()>& next);
 
 class Random {
  public:
