@@ -1,0 +1,132 @@
+// Every operator, with each of its functions and data types.
+
+#include "src/quantization/format.h"
+#include "test/equivalence/layer.h"
+
+namespace weft {
+namespace {
+
+using CaseList = std::vector<Case>;
+
+bool Coin(Random& random) { return random.Bits() % 2 == 0; }
+size_t DrawOffset(Random& random) { return sizeof(float) * random.Integer(0, 5); }
+size_t DrawHeadSize(Random& random) { return random.Bits() % 3 == 0 ? 64 : random.Integer(1, 41); }
+
+size_t DrawDepth(Random& random, const Format& format) {
+  return format.block_values * random.Integer(1, 1 + 300 / format.block_values);
+}
+
+Dims DrawDims(Random& random, size_t max_count, size_t max_extent) {
+  Dims dims(random.Integer(1, max_count));
+  for (size_t& dim : dims) dim = random.Integer(1, max_extent);
+  return dims;
+}
+
+Layer DrawFullyConnected(Random& random, const Format& format, uint32_t flags) {
+  const size_t depth = DrawDepth(random, format);
+  const size_t columns = random.Integer(1, 70);
+  return FullyConnectedLayer(format.datatype, random.Weights(format.datatype, columns, depth),
+                             depth,
+                             {flags, Coin(random) ? -INFINITY : -2, Coin(random) ? INFINITY : 3,
+                              Coin(random) ? RandomArray(random, {columns}) : Array()});
+}
+
+void AddWeightCases(CaseList& cases, const Format& format) {
+  const std::string name = format.name;
+  cases.push_back(
+      {"fully_connected", name, [&](Random& r) { return DrawFullyConnected(r, format, 0); }});
+  cases.push_back({"fully_connected", name + "_precise",
+                   [&](Random& r) { return DrawFullyConnected(r, format, WEFT_FLAG_PRECISE); }});
+  cases.push_back({"embedding", name, [&](Random& r) {
+                     const size_t channels = DrawDepth(r, format);
+                     return EmbeddingLayer(format.datatype,
+                                           r.Weights(format.datatype, r.Integer(1, 70), channels),
+                                           channels);
+                   }});
+}
+
+// `features` gives a window and a soft cap, if any.
+Layer DrawAttention(Random& random, weft_attention_params features, bool sinks) {
+  features.kv_heads = random.Integer(1, 2);
+  features.heads = features.kv_heads * random.Integer(1, 3);
+  features.head_size = DrawHeadSize(random);
+  features.scale = 1 / std::sqrt(static_cast<float>(features.head_size));
+  features.state_offset = DrawOffset(random);
+  return AttentionLayer(features, sinks);
+}
+
+void AddFloatCases(CaseList& cases, weft_datatype type) {
+  const std::string name = weft_get_datatype_name(type);
+  const CaseList more = {
+      {"split", name,
+       [=](Random& r) { return SplitLayer(type, DrawDims(r, WEFT_MAX_SPLIT_OUTPUTS, 70)); }},
+      {"static_reshape", name, [=](Random& r) { return ReshapeLayer(type, DrawDims(r, 3, 9)); }},
+      {"rope", name, [=](Random&) { return RopeLayer(type, 0); }},
+      {"rope", name + "_interleaved",
+       [=](Random&) { return RopeLayer(type, WEFT_FLAG_ROPE_INTERLEAVED); }},
+      {"attention", name, [=](Random& r) { return DrawAttention(r, {.cache_type = type}, false); }},
+      {"attention", name + "_sinks_and_cap",
+       [=](Random& r) { return DrawAttention(r, {.soft_cap = 2, .cache_type = type}, true); }},
+      {"attention", name + "_window",
+       [=](Random& r) {
+         const size_t window = r.Integer(1, Coin(r) ? 8 : 150);
+         return DrawAttention(r, {.window = window, .cache_type = type}, Coin(r));
+       }},
+  };
+  cases.insert(cases.end(), more.begin(), more.end());
+}
+
+// `names` are those of an enumeration, in order.
+template <class Enum>
+void AddEnumCases(CaseList& cases, const char* node, std::initializer_list<const char*> names,
+                  const std::function<Layer(Enum, Random&)>& make) {
+  int number = 0;
+  for (const char* name : names) {
+    cases.push_back({node, name, [=, value = static_cast<Enum>(number++)](Random& r) {
+                       return make(value, r);
+                     }});
+  }
+}
+
+CaseList ListCases() {
+  CaseList cases = {
+      {"gather", "", [](Random&) { return GatherLayer(); }},
+      {"softmax", "", [](Random&) { return SoftmaxLayer(); }},
+      {"row_sum", "", [](Random&) { return RowSumLayer(); }},
+      {"rope_table", "",
+       [](Random& r) {
+         return RopeTableLayer(reference::Widen(r.Floats(r.Integer(1, 40))), 1.25);
+       }},
+      {"token_shift", "", [](Random& r) { return TokenShiftLayer(DrawOffset(r)); }},
+      {"wkv4", "", [](Random& r) { return Wkv4Layer(DrawOffset(r)); }},
+      {"wkv6", "", [](Random& r) { return Wkv6Layer(DrawHeadSize(r), 12); }},
+      {"wkv7", "", [](Random& r) { return Wkv7Layer(DrawHeadSize(r), 20); }},
+  };
+  AddEnumCases<weft_unary_operator>(
+      cases, "unary",
+      {"negate", "square", "exp", "tanh", "sigmoid", "silu", "gelu_tanh", "relu", "relu_squared"},
+      [](weft_unary_operator function, Random&) { return UnaryLayer(function); });
+  AddEnumCases<weft_binary_operator>(
+      cases, "binary", {"add", "subtract", "multiply", "divide"},
+      [](weft_binary_operator function, Random&) { return BinaryLayer(function); });
+  AddEnumCases<weft_norm>(cases, "norm", {"layer", "rms", "l2"}, [](weft_norm norm, Random& r) {
+    const uint64_t bits = r.Bits();
+    return NormLayer(norm, r.Integer(1, 3), (bits & 1) != 0, (bits & 2) != 0);
+  });
+  for (const Format& format : Formats()) AddWeightCases(cases, format);
+  for (const weft_datatype type : {kF32, kF16}) AddFloatCases(cases, type);
+  return cases;
+}
+
+}  // namespace
+
+const std::vector<Case>& Cases() {
+  static const CaseList kCases = ListCases();
+  return kCases;
+}
+
+std::string CaseName(const testing::TestParamInfo<size_t>& info) {
+  return Cases()[info.param].name();
+}
+
+}  // namespace weft

@@ -1,0 +1,107 @@
+// A Layer tells the tests how to use one operator and its node. To cover a new operator, write a
+// function that returns its Layer, and list it in Cases().
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "test/equivalence/array.h"
+#include "test/support/reference.h"
+
+namespace weft {
+
+using Ids = std::vector<uint32_t>;
+using reference::Doubles;
+
+// The arguments of an operator's functions.
+struct Call {
+  Arrays in;
+  Arrays out;
+  pthreadpool_t pool = nullptr;
+  weft_operator_t op = nullptr;
+};
+
+// The arguments of a weft_define_X.
+struct Definition {
+  weft_subgraph_t subgraph;
+  Ids in;
+  Ids out;
+};
+
+struct Expected {
+  struct Output {
+    Dims dims;
+    Doubles values;
+  };
+  std::vector<Output> outputs;
+  Doubles state;  // All entries of the state table in turn; empty if their layout is private.
+};
+
+struct Layer {
+  // Inputs of a new random shape, of about `rows` rows. Those past the operator's own inputs are
+  // for the reference alone.
+  std::function<Arrays(Random&, size_t rows)> draw;
+  std::function<Expected(const Arrays&)> reference;
+  std::function<weft_status(Call&)> create;  // Null for a node without an operator.
+  std::function<weft_status(const Call&)> reshape;
+  std::function<weft_status(const Call&)> setup;
+  std::function<weft_status(const Definition&)> define;
+
+  weft_datatype type = kF32;  // Of the outputs.
+  size_t num_outputs = 1;
+  double tolerance = 2e-6;  // Of 1 + |expected|.
+  // What the operator allows for input 0 and output 0.
+  bool input_stride = false;
+  bool output_stride = false;
+  bool in_place = false;
+};
+
+struct Case {
+  std::string node;  // The X of weft_define_X.
+  std::string variant;
+  std::function<Layer(Random&)> make;
+
+  std::string name() const { return variant.empty() ? node : node + "_" + variant; }
+};
+
+const std::vector<Case>& Cases();
+// For INSTANTIATE_TEST_SUITE_P, whose parameter is an index into Cases().
+std::string CaseName(const testing::TestParamInfo<size_t>& info);
+
+struct FullyConnectedOptions {
+  uint32_t flags = 0;
+  float min = -INFINITY;
+  float max = INFINITY;
+  Array bias;
+};
+
+// ---- stateless_layers.cc ----
+Layer FullyConnectedLayer(weft_datatype type, const EncodedMatrix& matrix, size_t depth,
+                          const FullyConnectedOptions& options = {});
+Layer EmbeddingLayer(weft_datatype type, const EncodedMatrix& matrix, size_t channels);
+Layer GatherLayer();
+Layer SplitLayer(weft_datatype type, const Dims& channels);
+Layer ReshapeLayer(weft_datatype type, const Dims& row_dims);  // To [inferred, row_dims].
+Layer UnaryLayer(weft_unary_operator function);
+Layer BinaryLayer(weft_binary_operator function);
+Layer NormLayer(weft_norm norm, size_t groups, bool scaled, bool biased);
+Layer SoftmaxLayer();
+Layer RowSumLayer();
+Layer RopeLayer(weft_datatype type, uint32_t flags);
+Layer RopeTableLayer(const Doubles& frequencies, double magnitude);
+
+// ---- stateful_layers.cc: the inputs start with these ----
+enum StatefulInput { kSequenceList, kStateTable, kFirstTokenInput };
+Layer TokenShiftLayer(size_t state_offset);
+Layer Wkv4Layer(size_t state_offset);
+Layer Wkv6Layer(size_t head_size, size_t state_offset);
+Layer Wkv7Layer(size_t head_size, size_t state_offset);
+Layer AttentionLayer(const weft_attention_params& params, bool sinks);  // Query, key, value, sinks.
+
+Array SequenceArray(const std::vector<weft_sequence>& sequences);
+// A page table of which every page is there, and full of NaN.
+Array FreshPages(const weft_attention_params& params, size_t slots, size_t pages_per_slot);
+
+}  // namespace weft

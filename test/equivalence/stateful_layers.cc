@@ -1,0 +1,356 @@
+#include <algorithm>
+
+#include "test/equivalence/layer.h"
+#include "test/equivalence/runners.h"
+
+namespace weft {
+namespace {
+
+using reference::Input;
+
+constexpr size_t kSlots = 5;
+
+const weft_sequence* Sequences(const Call& c) { return c.in[kSequenceList].As<weft_sequence>(); }
+void* const* State(const Call& c) { return c.in[kStateTable].As<void*>(); }
+size_t NumSequences(const Call& c) { return c.in[kSequenceList].size(); }
+size_t Slots(const Call& c) { return c.in[kStateTable].dims()[0]; }
+
+// Cuts `tokens` into sequences, some maybe empty, in slots of any order.
+std::vector<weft_sequence> DrawSequences(Random& random, size_t tokens) {
+  std::vector<weft_sequence> sequences(random.Integer(1, kSlots - 1));
+  const size_t first_slot = random.Bits() % kSlots;
+  const size_t slot_step = random.Integer(1, kSlots - 1);
+  for (size_t i = 0; i < sequences.size(); ++i) {
+    const size_t length = i + 1 == sequences.size() ? tokens : random.Integer(0, tokens);
+    sequences[i] = {static_cast<uint32_t>((first_slot + i * slot_step) % kSlots),
+                    static_cast<uint32_t>(random.Bits() % 4 == 0 ? 0 : random.Integer(1, 270)),
+                    static_cast<uint32_t>(length)};
+    tokens -= length;
+  }
+  return sequences;
+}
+
+// Sequences, a table with state for those that have tokens, and then `rest`.
+Arrays DrawBatch(Random& random, size_t offset, size_t state_floats, const Arrays& rest) {
+  const std::vector<weft_sequence> sequences = DrawSequences(random, rest[0].rows());
+  Arrays state(kSlots);
+  for (const weft_sequence& sequence : sequences) {
+    if (sequence.length == 0) continue;
+    state[sequence.slot] = RandomArray(random, {offset / sizeof(float) + state_floats}, 0.1F, 1);
+  }
+  Arrays inputs = {SequenceArray(sequences), Array::Table({kSlots}, state)};
+  inputs.insert(inputs.end(), rest.begin(), rest.end());
+  return inputs;
+}
+
+// Calls step(rows, state) for each sequence, where rows[i] is the sequence's part of input i.
+Expected Recur(const Arrays& in, size_t offset,
+               const std::function<Doubles(const std::vector<Input>&, Doubles&)>& step) {
+  const Dims& dims = in[kFirstTokenInput].dims();
+  std::vector<Doubles> slots;
+  for (const Array& entry : in[kStateTable].entries())
+    slots.push_back(reference::Widen(entry.Elements()));
+  Doubles output;
+  for (const weft_sequence& sequence : in[kSequenceList].Elements<weft_sequence>()) {
+    if (sequence.length == 0) continue;
+    std::vector<Input> rows(in.size());
+    for (size_t i = kFirstTokenInput; i < in.size(); ++i) {
+      rows[i] = in[i].Elements();
+      if (in[i].dims() == dims) rows[i] = rows[i].subspan(output.size(), sequence.length * dims[1]);
+    }
+    const auto own = slots[sequence.slot].begin() + offset / sizeof(float);
+    Doubles state(own, slots[sequence.slot].end());
+    const Doubles part = step(rows, state);
+    output.insert(output.end(), part.begin(), part.end());
+    std::ranges::copy(state, own);
+  }
+  Expected expected = {{{dims, output}}};
+  for (const Doubles& slot : slots)
+    expected.state.insert(expected.state.end(), slot.begin(), slot.end());
+  return expected;
+}
+
+// Attention's inputs. The last two hold the earlier positions of each sequence in turn.
+enum { kQuery = kFirstTokenInput, kKey, kValue, kSinks, kPastKeys, kPastValues };
+
+// Makes null every page that the batch has no need of.
+Array KeepNeededPages(const Array& pages, const std::vector<weft_sequence>& sequences,
+                      size_t window) {
+  Arrays kept(pages.size());
+  for (const weft_sequence& sequence : sequences) {
+    if (sequence.length == 0) continue;
+    const size_t seen = sequence.position + 1;
+    const size_t first = window == 0 ? 0 : seen - std::min(seen, window);
+    for (size_t position = first; position < sequence.position + sequence.length; ++position) {
+      const size_t entry = sequence.slot * pages.channels() + position / WEFT_PAGE_POSITIONS;
+      kept[entry] = pages.entries()[entry];
+    }
+  }
+  return Array::Table(pages.dims(), kept);
+}
+
+Arrays DrawAttention(Random& random, const weft_attention_params& params, bool sinks,
+                     size_t tokens) {
+  const std::vector<weft_sequence> sequences = DrawSequences(random, tokens);
+  std::vector<weft_sequence> pasts;
+  size_t past_tokens = 0;
+  size_t last_page = 0;
+  for (const weft_sequence& sequence : sequences) {
+    pasts.push_back({sequence.slot, 0, sequence.position});
+    past_tokens += sequence.position;
+    last_page =
+        std::max<size_t>(last_page, (sequence.position + sequence.length) / WEFT_PAGE_POSITIONS);
+  }
+  const size_t width = params.kv_heads * params.head_size;
+  const Array past_keys = RandomArray(random, {past_tokens, width});
+  const Array past_values = RandomArray(random, {past_tokens, width});
+  const Array pages = FreshPages(params, kSlots, last_page + 1);
+
+  weft_attention_params appending = params;  // The least work that fills the same pages.
+  appending.heads = params.kv_heads;
+  appending.window = 1;
+  RunOperator(AttentionLayer(appending, false),
+              {{SequenceArray(pasts), pages, past_keys, past_keys, past_values, {}},
+               {Array(kF32, past_keys.dims())}});
+
+  return {SequenceArray(sequences),
+          KeepNeededPages(pages, sequences, params.window),
+          RandomArray(random, {tokens, params.heads * params.head_size}, -4, 4),
+          RandomArray(random, {tokens, width}),
+          RandomArray(random, {tokens, width}),
+          sinks ? RandomArray(random, {params.heads}, -2, 4) : Array(),
+          past_keys,
+          past_values};
+}
+
+Expected ReferenceAttention(const weft_attention_params& params, const Arrays& in) {
+  Doubles output;
+  size_t past_row = 0;
+  size_t row = 0;
+  for (const weft_sequence& sequence : in[kSequenceList].Elements<weft_sequence>()) {
+    const auto present = [&](size_t input) {
+      return in[input].Slice(row, sequence.length).Floats();
+    };
+    const auto all = [&](size_t past_input, size_t input) {
+      std::vector<float> values = in[past_input].Slice(past_row, sequence.position).Floats();
+      for (const float value : present(input)) values.push_back(value);
+      return values;
+    };
+    const Doubles part = reference::Attention(params, present(kQuery), all(kPastKeys, kKey),
+                                              all(kPastValues, kValue), in[kSinks].Elements());
+    output.insert(output.end(), part.begin(), part.end());
+    past_row += sequence.position;
+    row += sequence.length;
+  }
+  return {{{in[kQuery].dims(), output}}};
+}
+
+}  // namespace
+
+Array SequenceArray(const std::vector<weft_sequence>& sequences) {
+  return Array::List(weft_datatype_sequence, sequences);
+}
+
+Array FreshPages(const weft_attention_params& params, size_t slots, size_t pages_per_slot) {
+  size_t bytes = 0;
+  Check(weft_get_attention_page_size(&params, &bytes));
+  Arrays pages(slots * pages_per_slot);
+  for (Array& page : pages) page = Array(kF32, {(params.state_offset + bytes) / sizeof(float)});
+  return Array::Table({slots, pages_per_slot}, pages);
+}
+
+Layer TokenShiftLayer(size_t state_offset) {
+  return {
+      .draw =
+          [=](Random& random, size_t rows) {
+            const size_t channels = random.Integer(1, 300);
+            return DrawBatch(random, state_offset, channels,
+                             {RandomArray(random, {rows, channels})});
+          },
+      .reference =
+          [=](const Arrays& in) {
+            return Recur(in, state_offset, [](const std::vector<Input>& rows, Doubles& state) {
+              Doubles output = state;
+              output.insert(output.end(), rows[2].begin(), rows[2].end() - state.size());
+              state = reference::Widen(rows[2].last(state.size()));
+              return output;
+            });
+          },
+      .create = [=](Call& c) { return weft_create_token_shift(kF32, state_offset, 0, &c.op); },
+      .reshape =
+          [](const Call& c) {
+            return weft_reshape_token_shift(c.op, c.in[2].rows(), c.in[2].channels(),
+                                            NumSequences(c), Slots(c), c.pool);
+          },
+      .setup =
+          [](const Call& c) {
+            return weft_setup_token_shift(c.op, c.in[2].data(), Sequences(c), State(c),
+                                          c.out[0].data());
+          },
+      .define =
+          [=](const Definition& d) {
+            return weft_define_token_shift(d.subgraph, state_offset, d.in[2], d.in[0], d.in[1],
+                                           d.out[0], 0);
+          },
+      .tolerance = 0,
+  };
+}
+
+Layer Wkv4Layer(size_t state_offset) {
+  return {
+      .draw =
+          [=](Random& random, size_t rows) {
+            const size_t channels = random.Integer(1, 400);
+            return DrawBatch(
+                random, state_offset, 3 * channels,
+                {RandomArray(random, {rows, channels}, -3, 3),
+                 RandomArray(random, {rows, channels}), RandomArray(random, {channels}, -2, -0.1F),
+                 RandomArray(random, {channels})});
+          },
+      .reference =
+          [=](const Arrays& in) {
+            return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+              return reference::Wkv4({.channels = in[2].channels(),
+                                      .key = rows[2],
+                                      .value = rows[3],
+                                      .decay = rows[4],
+                                      .bonus = rows[5]},
+                                     state);
+            });
+          },
+      .create = [=](Call& c) { return weft_create_wkv4(kF32, state_offset, 0, &c.op); },
+      .reshape =
+          [](const Call& c) {
+            return weft_reshape_wkv4(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
+                                     Slots(c), c.pool);
+          },
+      .setup =
+          [](const Call& c) {
+            return weft_setup_wkv4(c.op, c.in[2].data(), c.in[3].data(), c.in[4].As<float>(),
+                                   c.in[5].As<float>(), Sequences(c), State(c), c.out[0].data());
+          },
+      .define =
+          [=](const Definition& d) {
+            return weft_define_wkv4(d.subgraph, state_offset, d.in[2], d.in[3], d.in[4], d.in[5],
+                                    d.in[0], d.in[1], d.out[0], 0);
+          },
+      .tolerance = 2e-5,
+  };
+}
+
+Layer Wkv6Layer(size_t head_size, size_t state_offset) {
+  return {
+      .draw =
+          [=](Random& random, size_t rows) {
+            const size_t channels = head_size * random.Integer(1, 4);
+            const Dims dims = {rows, channels};
+            const Dims decay_dims[] = {{channels}, {1, channels}, dims, dims};
+            return DrawBatch(
+                random, state_offset, channels * head_size,
+                {RandomArray(random, dims), RandomArray(random, dims), RandomArray(random, dims),
+                 RandomArray(random, decay_dims[random.Bits() % 4], 0.1F, 0.95F),
+                 RandomArray(random, {channels})});
+          },
+      .reference =
+          [=](const Arrays& in) {
+            return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+              return reference::Wkv6(
+                  {in[2].channels(), head_size, rows[2], rows[3], rows[4], rows[5], rows[6]},
+                  state);
+            });
+          },
+      .create = [=](Call& c) { return weft_create_wkv6(kF32, head_size, state_offset, 0, &c.op); },
+      .reshape =
+          [](const Call& c) {
+            return weft_reshape_wkv6(c.op, c.in[2].rows(), c.in[2].channels(), c.in[5].rows(),
+                                     NumSequences(c), Slots(c), c.pool);
+          },
+      .setup =
+          [](const Call& c) {
+            return weft_setup_wkv6(c.op, c.in[2].data(), c.in[3].data(), c.in[4].data(),
+                                   c.in[5].data(), c.in[6].As<float>(), Sequences(c), State(c),
+                                   c.out[0].data());
+          },
+      .define =
+          [=](const Definition& d) {
+            return weft_define_wkv6(d.subgraph, head_size, state_offset, d.in[2], d.in[3], d.in[4],
+                                    d.in[5], d.in[6], d.in[0], d.in[1], d.out[0], 0);
+          },
+      .tolerance = 2e-5,
+  };
+}
+
+Layer Wkv7Layer(size_t head_size, size_t state_offset) {
+  const float small = 0.3F / std::sqrt(static_cast<float>(head_size));  // Keeps the state bounded.
+  return {
+      .draw =
+          [=](Random& random, size_t rows) {
+            const Dims dims = {rows, head_size * random.Integer(1, 4)};
+            return DrawBatch(random, state_offset, dims[1] * head_size,
+                             {RandomArray(random, dims), RandomArray(random, dims),
+                              RandomArray(random, dims), RandomArray(random, dims, 0.5F, 0.9F),
+                              RandomArray(random, dims), RandomArray(random, dims, -small, small)});
+          },
+      .reference =
+          [=](const Arrays& in) {
+            return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+              return reference::Wkv7({in[2].channels(),
+                                      head_size,
+                                      rows[2],
+                                      rows[3],
+                                      rows[4],
+                                      rows[5],
+                                      {},
+                                      rows[6],
+                                      rows[7]},
+                                     state);
+            });
+          },
+      .create = [=](Call& c) { return weft_create_wkv7(kF32, head_size, state_offset, 0, &c.op); },
+      .reshape =
+          [](const Call& c) {
+            return weft_reshape_wkv7(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
+                                     Slots(c), c.pool);
+          },
+      .setup =
+          [](const Call& c) {
+            return weft_setup_wkv7(c.op, c.in[2].data(), c.in[3].data(), c.in[4].data(),
+                                   c.in[5].data(), c.in[6].data(), c.in[7].data(), Sequences(c),
+                                   State(c), c.out[0].data());
+          },
+      .define =
+          [=](const Definition& d) {
+            return weft_define_wkv7(d.subgraph, head_size, state_offset, d.in[2], d.in[3], d.in[4],
+                                    d.in[5], d.in[6], d.in[7], d.in[0], d.in[1], d.out[0], 0);
+          },
+      .tolerance = 2e-5,
+  };
+}
+
+Layer AttentionLayer(const weft_attention_params& params, bool sinks) {
+  return {
+      .draw = [=](Random& random,
+                  size_t rows) { return DrawAttention(random, params, sinks, rows); },
+      .reference = [=](const Arrays& in) { return ReferenceAttention(params, in); },
+      .create = [=](Call& c) { return weft_create_attention(kF32, &params, 0, &c.op); },
+      .reshape =
+          [](const Call& c) {
+            return weft_reshape_attention(c.op, c.in[kQuery].rows(), NumSequences(c), Slots(c),
+                                          c.in[kStateTable].channels(), c.pool);
+          },
+      .setup =
+          [](const Call& c) {
+            return weft_setup_attention(c.op, c.in[kQuery].data(), c.in[kKey].data(),
+                                        c.in[kValue].data(), c.in[kSinks].As<float>(), Sequences(c),
+                                        State(c), c.out[0].data());
+          },
+      .define =
+          [=](const Definition& d) {
+            return weft_define_attention(d.subgraph, &params, d.in[kQuery], d.in[kKey],
+                                         d.in[kValue], d.in[kSinks], d.in[0], d.in[1], d.out[0], 0);
+          },
+      .tolerance = 5e-6,
+  };
+}
+
+}  // namespace weft
