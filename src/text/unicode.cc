@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <memory>
-#include <new>
+#include <vector>
 
 namespace weft {
 namespace {
@@ -17,14 +15,36 @@ const uint8_t* Unsigned(std::string_view text) {
   return reinterpret_cast<const uint8_t*>(text.data());
 }
 
+constexpr auto kNfc = static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+
+int CombiningClass(int32_t code_point) {
+  return utf8proc_get_property(code_point)->combining_class;
+}
+
+std::vector<int32_t> Decompose(std::string_view valid) {
+  std::vector<int32_t> code_points;
+  code_points.reserve(valid.size());
+  while (!valid.empty()) {
+    int32_t code_point = 0;
+    valid.remove_prefix(utf8proc_iterate(Unsigned(valid), std::ssize(valid), &code_point));
+    std::array<int32_t, 4> parts{};  // No canonical decomposition is longer.
+    const auto count =
+        utf8proc_decompose_char(code_point, parts.data(), parts.size(), kNfc, nullptr);
+    code_points.insert(code_points.end(), parts.begin(), parts.begin() + count);
+  }
+  return code_points;
+}
+
+// utf8proc_map takes these steps too, but needs quadratic time to order a run of marks.
 void AppendComposed(std::string& result, std::string_view valid) {
-  uint8_t* composed = nullptr;
-  const auto size =
-      utf8proc_map(Unsigned(valid), std::ssize(valid), &composed,
-                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
-  const std::unique_ptr<uint8_t, decltype(&std::free)> owner(composed, std::free);
-  if (size < 0) throw std::bad_alloc();  // Valid text has no other way to fail.
-  result.append(reinterpret_cast<const char*>(composed), size);
+  std::vector<int32_t> code_points = Decompose(valid);
+  for (auto next = code_points.begin(); next != code_points.end();) {
+    const auto marks = std::find_if(next, code_points.end(), CombiningClass);
+    next = std::find_if_not(marks, code_points.end(), CombiningClass);
+    std::ranges::stable_sort(marks, next, {}, CombiningClass);
+  }
+  code_points.resize(utf8proc_normalize_utf32(code_points.data(), std::ssize(code_points), kNfc));
+  for (const int32_t code_point : code_points) AppendCharacter(result, code_point);
 }
 
 // Whether `text` starts with a character that cannot join the one before it. U+11A7 is listed

@@ -8,6 +8,7 @@
 
 #include "src/files/model_file.h"
 #include "src/text/stream_decoder.h"
+#include "src/text/unicode.h"
 #include "test/files/paths.h"
 #include "test/files/writers.h"
 #include "test/text/checks.h"
@@ -340,6 +341,12 @@ TEST_F(RealVocabulary, LongRunsNeedLittleTimeAndStack) {
           << name << part;
     }
   }
+}
+
+TEST(Nfc, OrdersALongRunOfMarks) {
+  constexpr size_t kPairs = 262144;
+  EXPECT_TRUE(ToNfc("a" + Repeat("\u0301\u0323", kPairs)) ==
+              "\u1EA1" + Repeat("\u0323", kPairs - 1) + Repeat("\u0301", kPairs));
 }
 
 TEST(GgufTokenizer, EverySplitRuleTakesLongRuns) {
