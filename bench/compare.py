@@ -85,7 +85,7 @@ def main() -> None:
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    print(f"Tokens per second with {args.threads} threads at depth {args.depth}:\n")
+    print(f"Tokens per second (threads: {args.threads}, depth: {args.depth})\n")
     print("| Model | Test | Weft | llama.cpp | Ratio |\n|---|---|--:|--:|--:|", flush=True)
     for model in args.models:
         compare(model, args)
