@@ -160,7 +160,7 @@ std::string ResolveModelPath(const std::string& model) {
   if (!model.starts_with(kScheme)) return model;
   const auto resolve = [&] {
     try {
-      return Resolve(ParseName(std::string_view(model).substr(kScheme.size())));
+      return Resolve(ParseName(model.substr(kScheme.size())));
     } catch (const fs::filesystem_error& error) {
       Fail(weft_status_file_unreadable, "cannot use the cache at ", error.path1().string(), ": ",
            error.code().message());

@@ -35,13 +35,17 @@ void Q4KBlock::Decode(float* __restrict values) const {
       codes[2 * kRun * pair + kRun + i] = nibbles[kRun * pair + i] >> 4;
     }
   }
+  std::array<uint8_t, 8> step_factors;
+  std::array<uint8_t, 8> offset_factors;
+  for (size_t i = 0; i < 4; ++i) {
+    step_factors[i] = factors[i] & 63;
+    step_factors[i + 4] = (factors[i + 8] & 15) | factors[i] >> 6 << 4;
+    offset_factors[i] = factors[i + 4] & 63;
+    offset_factors[i + 4] = factors[i + 8] >> 4 | factors[i + 4] >> 6 << 4;
+  }
   for (size_t run = 0; run < kValues / kRun; ++run) {
-    const int factor =
-        run < 4 ? factors[run] & 63 : (factors[run + 4] & 15) | factors[run - 4] >> 6 << 4;
-    const int offset_factor =
-        run < 4 ? factors[run + 4] & 63 : factors[run + 4] >> 4 | factors[run] >> 6 << 4;
-    const float step = ToFloat(scale) * static_cast<float>(factor);
-    const float offset = ToFloat(offset_scale) * static_cast<float>(offset_factor);
+    const float step = ToFloat(scale) * static_cast<float>(step_factors[run]);
+    const float offset = ToFloat(offset_scale) * static_cast<float>(offset_factors[run]);
     for (size_t i = 0; i < kRun; ++i) {
       values[run * kRun + i] = step * static_cast<float>(codes[run * kRun + i]) - offset;
     }

@@ -35,44 +35,44 @@ class HubTest : public testing::Test {
           "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT"}) {
       unsetenv(name);
     }
-    setenv("HOME", home_.c_str(), 1);
-    setenv("HF_ENDPOINT", (hub_.url() + "/").c_str(), 1);
+    setenv("HOME", home.c_str(), 1);
+    setenv("HF_ENDPOINT", (hub.url() + "/").c_str(), 1);
     setenv("no_proxy", "*", 1);
   }
 
   Response AnswerAsHub(const Request& request) {
-    if (refusal_) return *refusal_;
+    if (refusal) return *refusal;
     if (request.path == "/api/models/owner/name/revision/main") {
       std::string list;
-      for (const auto& file : files_) {
+      for (const auto& file : files) {
         list += Concat(list.empty() ? "" : ",", R"({"rfilename": ")", file.first, "\"}");
       }
-      return {.body = Concat(R"({"sha": ")", commit_, R"(", "siblings": [)", list, "]}")};
+      return {.body = Concat(R"({"sha": ")", commit, R"(", "siblings": [)", list, "]}")};
     }
-    for (const auto& [name, contents] : files_) {
+    for (const auto& [name, contents] : files) {
       const std::string escaped = name == "q4/a b#.gguf" ? "q4/a%20b%23.gguf" : name;
-      const std::string etag = forged_etag_.value_or(Etag(contents));
+      const std::string etag = forged_etag.value_or(Etag(contents));
       if (request.path == "/small/" + name) {
         return {.body = contents, .headers = "ETag: W/\"" + etag + "\"\r\n"};
       }
-      if (request.path != Concat("/owner/name/resolve/", commit_, "/", escaped)) continue;
+      if (request.path != Concat("/owner/name/resolve/", commit, "/", escaped)) continue;
       if (name.ends_with(".json")) return {307, "moved", "Location: /small/" + name + "\r\n"};
-      return {302, "moved",
-              Concat("Location: ", storage_.url(), "/", etag,
-                     "\r\nETag: \"other\"\r\nx-linked-etag: \"", etag,
-                     "\"\r\nx-linked-size: ", contents.size(), "\r\n")};
+      return {
+          302, "moved",
+          Concat("Location: ", storage.url(), "/", etag, "\r\nETag: \"other\"\r\nx-linked-etag: \"",
+                 etag, "\"\r\nx-linked-size: ", contents.size(), "\r\n")};
     }
     return {.status = 404};
   }
 
   Response AnswerAsStorage(const Request& request) {
-    Response response{.cut_after = cut_after_};
-    for (const auto& file : files_) {
+    Response response{.cut_after = cut_after};
+    for (const auto& file : files) {
       if (request.path == "/" + Etag(file.second))
-        response.body = forged_body_.value_or(file.second);
+        response.body = forged_body.value_or(file.second);
     }
     const std::string range = request.Header("Range");
-    if (range.empty() || !honours_ranges_) return response;
+    if (range.empty() || !honours_ranges) return response;
     const size_t start = std::stoul(range.substr(range.find('=') + 1));
     response.status = 206;
     response.body.erase(0, start);
@@ -81,8 +81,7 @@ class HubTest : public testing::Test {
 
   std::vector<std::string> TakeStorageRanges() {
     std::vector<std::string> ranges;
-    for (const Request& request : storage_.TakeRequests())
-      ranges.push_back(request.Header("Range"));
+    for (const Request& request : storage.TakeRequests()) ranges.push_back(request.Header("Range"));
     return ranges;
   }
 
@@ -95,55 +94,55 @@ class HubTest : public testing::Test {
     ExpectFailure([&] { ResolveModelPath(model); }, status, model, cause);
   }
 
-  const std::string home_ = MakeTemporaryFolder();
-  const std::string cached_ = home_ + "/.cache/huggingface/hub/models--owner--name";
-  const std::string blob_ = cached_ + "/blobs/" + Etag(kWeights);
-  std::string commit_ = std::string(40, 'a');
-  std::map<std::string, std::string> files_ = {{"config.json", "{}"},
-                                               {"tokenizer.json", "[]"},
-                                               {"model.safetensors", kWeights},
-                                               {"pytorch_model.bin", "unused"}};
-  std::optional<Response> refusal_;
-  std::optional<std::string> forged_etag_;
-  std::optional<std::string> forged_body_;
-  size_t cut_after_ = std::string::npos;
-  bool honours_ranges_ = true;
-  MockServer storage_{[this](const Request& request) { return AnswerAsStorage(request); }};
-  MockServer hub_{[this](const Request& request) { return AnswerAsHub(request); }};
+  const std::string home = MakeTemporaryFolder();
+  const std::string cached = home + "/.cache/huggingface/hub/models--owner--name";
+  const std::string blob = cached + "/blobs/" + Etag(kWeights);
+  std::string commit = std::string(40, 'a');
+  std::map<std::string, std::string> files = {{"config.json", "{}"},
+                                              {"tokenizer.json", "[]"},
+                                              {"model.safetensors", kWeights},
+                                              {"pytorch_model.bin", "unused"}};
+  std::optional<Response> refusal;
+  std::optional<std::string> forged_etag;
+  std::optional<std::string> forged_body;
+  size_t cut_after = std::string::npos;
+  bool honours_ranges = true;
+  MockServer storage{[this](const Request& request) { return AnswerAsStorage(request); }};
+  MockServer hub{[this](const Request& request) { return AnswerAsHub(request); }};
 };
 
 TEST_F(HubTest, LeavesPathsAlone) {
   EXPECT_EQ(ResolveModelPath("models/hf:x"), "models/hf:x");
-  EXPECT_THAT(hub_.TakeRequests(), IsEmpty());
+  EXPECT_THAT(hub.TakeRequests(), IsEmpty());
 }
 
 TEST_F(HubTest, DownloadsWhatAModelNeedsOnce) {
   const std::string folder = ResolveModelPath(kModel);
-  EXPECT_EQ(folder, cached_ + "/snapshots/" + commit_);
-  EXPECT_EQ(ReadFile(cached_ + "/refs/main"), commit_);
+  EXPECT_EQ(folder, cached + "/snapshots/" + commit);
+  EXPECT_EQ(ReadFile(cached + "/refs/main"), commit);
   EXPECT_EQ(fs::read_symlink(folder + "/model.safetensors"), "../../blobs/" + Etag(kWeights));
   EXPECT_EQ(fs::read_symlink(folder + "/config.json"), "../../blobs/" + Etag("{}"));
   EXPECT_EQ(ReadFile(folder + "/tokenizer.json"), "[]");
   EXPECT_FALSE(fs::exists(folder + "/pytorch_model.bin"));
-  hub_.TakeRequests();
+  hub.TakeRequests();
   EXPECT_EQ(FetchWeights(), kWeights);
-  EXPECT_EQ(hub_.TakeRequests().size(), 1);
+  EXPECT_EQ(hub.TakeRequests().size(), 1);
 }
 
 TEST_F(HubTest, NewCommitReusesUnchangedFiles) {
   ResolveModelPath(kModel);
-  commit_ = std::string(40, 'b');
-  files_["config.json"] = "{ }";
+  commit = std::string(40, 'b');
+  files["config.json"] = "{ }";
   EXPECT_EQ(ReadFile(ResolveModelPath(kModel) + "/config.json"), "{ }");
-  EXPECT_EQ(ReadFile(cached_ + "/refs/main"), commit_);
-  EXPECT_EQ(storage_.TakeRequests().size(), 1);
+  EXPECT_EQ(ReadFile(cached + "/refs/main"), commit);
+  EXPECT_EQ(storage.TakeRequests().size(), 1);
 }
 
 TEST_F(HubTest, DownloadsShardsAndNeedsThemAllOffline) {
-  files_.erase("model.safetensors");
-  files_["model.safetensors.index.json"] = R"({"weight_map": {"a": "1.st", "b": "2.st"}})";
-  files_["1.st"] = "one";
-  files_["2.st"] = "two";
+  files.erase("model.safetensors");
+  files["model.safetensors.index.json"] = R"({"weight_map": {"a": "1.st", "b": "2.st"}})";
+  files["1.st"] = "one";
+  files["2.st"] = "two";
   const std::string folder = ResolveModelPath(kModel);
   EXPECT_EQ(ReadFile(folder + "/1.st") + ReadFile(folder + "/2.st"), "onetwo");
   setenv("HF_HUB_OFFLINE", "1", 1);
@@ -153,7 +152,7 @@ TEST_F(HubTest, DownloadsShardsAndNeedsThemAllOffline) {
 }
 
 TEST_F(HubTest, DownloadsANamedFileAndListsTheChoices) {
-  files_ = {{"q4/a b#.gguf", "four"}, {"q8.gguf", "eight"}};
+  files = {{"q4/a b#.gguf", "four"}, {"q8.gguf", "eight"}};
   EXPECT_EQ(ReadFile(ResolveModelPath("hf:owner/name/q4/a b#.gguf")), "four");
   ExpectRefused(kModel, "hf:OWNER/NAME/FILE: q4/a b#.gguf, q8.gguf");
   ExpectRefused("hf:owner/name/q5.gguf", "has no file 'q5.gguf'; name one of its GGUF files");
@@ -166,46 +165,46 @@ TEST_F(HubTest, NamedSafetensorsFileComesWithItsConfig) {
 
 TEST_F(HubTest, CachedModelNeedsNoHub) {
   const std::string folder = ResolveModelPath(kModel);
-  refusal_ = {.status = 503};
+  refusal = {.status = 503};
   EXPECT_EQ(ResolveModelPath(kModel), folder);
-  hub_.TakeRequests();
+  hub.TakeRequests();
   setenv("HF_HUB_OFFLINE", "true", 1);
   EXPECT_EQ(ResolveModelPath(kModel), folder);
   EXPECT_EQ(ResolveModelPath("hf:owner/name/config.json"), folder + "/config.json");
   ExpectRefused("hf:owner/other", "HF_HUB_OFFLINE is set");
-  EXPECT_THAT(hub_.TakeRequests(), IsEmpty());
+  EXPECT_THAT(hub.TakeRequests(), IsEmpty());
 }
 
 TEST_F(HubTest, ResumesBrokenTransfers) {
-  WriteFile(blob_ + ".incomplete", "012");
-  cut_after_ = 7;
+  WriteFile(blob + ".incomplete", "012");
+  cut_after = 7;
   EXPECT_EQ(FetchWeights(), kWeights);
   EXPECT_THAT(TakeStorageRanges(), ElementsAre("bytes=3-", "bytes=10-", "bytes=17-"));
-  EXPECT_FALSE(fs::exists(blob_ + ".incomplete"));
+  EXPECT_FALSE(fs::exists(blob + ".incomplete"));
 }
 
 TEST_F(HubTest, StartsOverIfTheServerIgnoresRanges) {
-  WriteFile(blob_ + ".incomplete", "012");
-  honours_ranges_ = false;
+  WriteFile(blob + ".incomplete", "012");
+  honours_ranges = false;
   EXPECT_EQ(FetchWeights(), kWeights);
 }
 
 TEST_F(HubTest, StartsOverIfTheUnfinishedCopyIsTooLong) {
-  WriteFile(blob_ + ".incomplete", std::string(100, 'x'));
+  WriteFile(blob + ".incomplete", std::string(100, 'x'));
   EXPECT_EQ(FetchWeights(), kWeights);
 }
 
 TEST_F(HubTest, FileThatIsNotWholeNeverGetsItsName) {
-  cut_after_ = 0;
+  cut_after = 0;
   ExpectRefused(kModel, "model.safetensors: the transfer failed");
-  cut_after_ = std::string::npos;
-  forged_body_ = "01234";
+  cut_after = std::string::npos;
+  forged_body = "01234";
   ExpectRefused(kModel, "only 5 of 20 bytes", weft_status_file_invalid);
-  forged_body_ = std::string(21, 'x');
+  forged_body = std::string(21, 'x');
   ExpectRefused(kModel, "more than the 20 bytes", weft_status_file_invalid);
-  EXPECT_FALSE(fs::exists(blob_));
-  EXPECT_FALSE(fs::exists(cached_ + "/refs/main"));
-  forged_body_.reset();
+  EXPECT_FALSE(fs::exists(blob));
+  EXPECT_FALSE(fs::exists(cached + "/refs/main"));
+  forged_body.reset();
   EXPECT_EQ(FetchWeights(), kWeights);
 }
 
@@ -214,7 +213,7 @@ TEST_F(HubTest, DownloadsAtOnceShareOneTransfer) {
   auto other = std::async(std::launch::async, FetchWeights);
   EXPECT_EQ(FetchWeights(), kWeights);
   EXPECT_EQ(other.get(), kWeights);
-  EXPECT_EQ(storage_.TakeRequests().size(), 1);
+  EXPECT_EQ(storage.TakeRequests().size(), 1);
 }
 
 TEST_F(HubTest, OnlyTheHubSeesTheToken) {
@@ -224,13 +223,13 @@ TEST_F(HubTest, OnlyTheHubSeesTheToken) {
       tokens.insert(request.Header("Authorization"));
     return tokens;
   };
-  WriteFile(home_ + "/.cache/huggingface/token", "stored\r\n");
+  WriteFile(home + "/.cache/huggingface/token", "stored\r\n");
   ResolveModelPath(kModel);
-  EXPECT_THAT(tokens_seen(hub_), ElementsAre("Bearer stored"));
-  EXPECT_THAT(tokens_seen(storage_), ElementsAre(""));
+  EXPECT_THAT(tokens_seen(hub), ElementsAre("Bearer stored"));
+  EXPECT_THAT(tokens_seen(storage), ElementsAre(""));
   setenv("HF_TOKEN", "given\n", 1);
   ResolveModelPath(kModel);
-  EXPECT_THAT(tokens_seen(hub_), ElementsAre("Bearer given"));
+  EXPECT_THAT(tokens_seen(hub), ElementsAre("Bearer given"));
 }
 
 TEST_F(HubTest, EachCacheVariableOverridesTheOneBefore) {
@@ -239,7 +238,7 @@ TEST_F(HubTest, EachCacheVariableOverridesTheOneBefore) {
         std::pair{"HF_HUB_CACHE", ""}}) {
     setenv(variable, Concat("~/", variable).c_str(), 1);
     EXPECT_THAT(ResolveModelPath(kModel),
-                testing::StartsWith(Concat(home_, "/", variable, below, "/models--owner--name/")));
+                testing::StartsWith(Concat(home, "/", variable, below, "/models--owner--name/")));
   }
   setenv("HF_HUB_CACHE", WriteTemporaryFile("plain", "").c_str(), 1);
   ExpectRefused(kModel, "cannot use the cache");
@@ -250,17 +249,17 @@ TEST_F(HubTest, ExplainsRefusals) {
        {std::pair{401, "private or gated and needs HF_TOKEN"},
         std::pair{403, "accept the model's terms"}, std::pair{404, "no such repository"},
         std::pair{429, "too many requests"}}) {
-    refusal_ = {.status = status};
+    refusal = {.status = status};
     ExpectRefused(kModel, cause);
   }
   setenv("HF_TOKEN", "old", 1);
-  refusal_ = {.status = 401};
+  refusal = {.status = 401};
   ExpectRefused(kModel, "the token is wrong");
-  refusal_ = {.status = 500, .headers = "X-Error-Message: \x1b[2Jbusy\r\n"};
+  refusal = {.status = 500, .headers = "X-Error-Message: \x1b[2Jbusy\r\n"};
   ExpectRefused(kModel, R"((HTTP 500: \x1b[2Jbusy))");
-  refusal_ = {.status = 302, .headers = "Location: /again\r\n"};
+  refusal = {.status = 302, .headers = "Location: /again\r\n"};
   ExpectRefused(kModel, "redirects more than");
-  refusal_ = {.body = "<html>"};
+  refusal = {.body = "<html>"};
   ExpectRefused(kModel, "the hub's reply: invalid JSON", weft_status_file_invalid);
 }
 
@@ -269,14 +268,14 @@ TEST_F(HubTest, NamesCannotLeaveTheCache) {
                             "hf:owner/name//x", "hf:owner/name?x"}) {
     ExpectRefused(model, "expected hf:OWNER/NAME", weft_status_invalid_parameter);
   }
-  files_.erase("model.safetensors");
-  files_["model.safetensors.index.json"] = R"({"weight_map": {"a": "../../../x"}})";
-  files_["../../../x"] = "outside";
+  files.erase("model.safetensors");
+  files["model.safetensors.index.json"] = R"({"weight_map": {"a": "../../../x"}})";
+  files["../../../x"] = "outside";
   ExpectRefused(kModel, "not a plain file name", weft_status_file_invalid);
-  forged_etag_ = "../../x";
+  forged_etag = "../../x";
   ExpectRefused("hf:owner/name/pytorch_model.bin", "where a hash is expected",
                 weft_status_file_invalid);
-  commit_ = "../..";
+  commit = "../..";
   ExpectRefused(kModel, "where a hash is expected", weft_status_file_invalid);
 }
 
