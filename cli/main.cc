@@ -1,0 +1,161 @@
+// The `weft` command: parses flags, and turns a failure into one line and an exit code.
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <cstdio>
+#include <exception>
+#include <limits>
+#include <random>
+
+#include "cli/commands.h"
+#include "cli/io.h"
+#include "src/files/printable.h"
+#include "src/models/graph/c_api.h"
+#include "weft.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitUsage = 2;
+constexpr int kMaxThreads = 1024;
+
+CLI::Option* AddCount(CLI::App& app, const char* names, size_t& count, const char* help,
+                      int least = 0, int most = std::numeric_limits<int>::max()) {
+  CLI::Option* option = app.add_option(names, count, help)->type_name("N");
+  option->check(CLI::Range(least, most).description(""));
+  return count != 0 ? option->capture_default_str() : option;
+}
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFlags& flags) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command
+      .add_option("-m,--model", flags.model,
+                  "A GGUF or rwkv.cpp file, a Hugging Face folder, or hf:OWNER/NAME[/FILE]")
+      ->type_name("MODEL")
+      ->required();
+  AddCount(command, "-t,--threads", flags.threads, "Threads; by default, one for each usable core",
+           1, kMaxThreads);
+  command.add_flag("--precise", flags.precise, "Keep activations and the KV cache in f32");
+  command
+      .add_option("--tokenizer", flags.tokenizer,
+                  "A tokenizer.json, World vocabulary or GGUF file, in place of the model's own")
+      ->type_name("FILE");
+  command
+      .add_option("--quantize", flags.quantize,
+                  "Convert the weights while loading, to a type such as q8_0, q4_k, q4_0 or f16")
+      ->type_name("TYPE");
+  AddCount(command, "--chunk", flags.chunk,
+           "Tokens that go through the model at once; results do not depend on it", 1);
+  return command;
+}
+
+void AddText(CLI::App& command, TextFlags& flags) {
+  CLI::Option* text = command.add_option("-p,--prompt", flags.text, "The text");
+  command
+      .add_option("-f,--file", flags.file, "A file that holds the text, or - for standard input")
+      ->type_name("FILE")
+      ->excludes(text);
+  command.parse_complete_callback([&command] {
+    if (command.count("-p") + command.count("-f") == 0) throw UsageError("-p or -f is required");
+  });
+}
+
+void AddRun(CLI::App& app, ModelFlags& model, RunFlags& flags) {
+  CLI::App& command = AddCommand(
+      app, "run", "Continue a text: the continuation goes to stdout, figures to stderr", model);
+  AddText(command, flags.prompt);
+  AddCount(command, "-n,--max-tokens", flags.max_tokens, "The most tokens to generate");
+  command.add_option("--temperature", flags.temperature, "0 always takes the likeliest token")
+      ->capture_default_str();
+  AddCount(command, "--top-k", flags.top_k, "Sample among this many tokens; 0 for all");
+  command.add_option("--top-p", flags.top_p, "Sample among the tokens that hold this probability")
+      ->capture_default_str();
+  flags.seed = std::random_device()();
+  command.add_option("--seed", flags.seed, "By default, a random one")->type_name("N");
+  command.final_callback([&] { Run(model, flags); });
+}
+
+void AddLogits(CLI::App& app, ModelFlags& model, LogitsFlags& flags) {
+  CLI::App& command = AddCommand(app, "logits", "Write the logits after each token", model);
+  command.add_option("--tokens", flags.tokens, "Token ids, such as 1,2,3")
+      ->type_name("IDS")
+      ->delimiter(',')
+      ->required();
+  command.add_option("-o,--output", flags.output, "A NumPy file of f32 [tokens, vocabulary]")
+      ->type_name("FILE.npy")
+      ->required();
+  command.final_callback([&] { Logits(model, flags); });
+}
+
+void AddTokenize(CLI::App& app, ModelFlags& model, TextFlags& flags) {
+  CLI::App& command =
+      AddCommand(app, "tokenize",
+                 "Print a text's token ids, with no begin token and no control tokens", model);
+  command.get_option("-m")->description("A model, or a tokenizer's file");
+  AddText(command, flags);
+  command.final_callback([&] { Tokenize(model, flags); });
+}
+
+void AddBench(CLI::App& app, ModelFlags& model, BenchFlags& flags) {
+  CLI::App& command =
+      AddCommand(app, "bench", "Time prefill and decode, in tokens a second", model);
+  AddCount(command, "-p,--prompt-tokens", flags.prompt_tokens, "Tokens to prefill; 0 for none");
+  AddCount(command, "-n,--decode-tokens", flags.decode_tokens, "Tokens to decode; 0 for none");
+  AddCount(command, "-d,--depth", flags.depth, "Tokens of context before each measurement");
+  AddCount(command, "--sequences", flags.sequences, "Sequences in a batch; speeds are summed", 1);
+  AddCount(command, "-r,--repetitions", flags.repetitions, "Runs to take the median of", 1);
+  command.add_flag("--json", flags.json, "Print one JSON object");
+  command.final_callback([&] { Bench(model, flags); });
+}
+
+void AddInfo(CLI::App& app, ModelFlags& model) {
+  CLI::App& command =
+      AddCommand(app, "info",
+                 "Show the tier and threads, and a model's architecture, types and memory", model);
+  command.get_option("-m")->required(false);
+  command.final_callback([&] { Info(model); });
+}
+
+void ParseAndRun(int argc, char** argv) {
+  CLI::App app("Runs language models on the CPU.", "weft");
+  app.footer("The environment variable WEFT_ISA caps the instruction-set tier.");
+  app.require_subcommand(0, 1);
+  ModelFlags model;
+  RunFlags run;
+  LogitsFlags logits;
+  TextFlags tokenize;
+  BenchFlags bench;
+  AddRun(app, model, run);
+  AddLogits(app, model, logits);
+  AddTokenize(app, model, tokenize);
+  AddBench(app, model, bench);
+  AddInfo(app, model);
+  ThrowIfFailed(weft_initialize(nullptr));
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw UsageError("a subcommand is required");
+  } catch (const CLI::Success& request_for_help) {
+    app.exit(request_for_help);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  FlushOutput();
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  try {
+    weft::cli::ParseAndRun(argc, argv);
+    return 0;
+  } catch (const weft::cli::UsageError& error) {
+    std::fprintf(stderr, "weft: %s (see weft --help)\n", weft::Printable(error.what()).c_str());
+    return weft::cli::kExitUsage;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "weft: %s\n", weft::Printable(error.what()).c_str());
+    return weft::cli::kExitFailure;
+  }
+}

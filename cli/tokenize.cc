@@ -1,0 +1,23 @@
+// weft tokenize: prints a text's token ids.
+
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/io.h"
+#include "cli/loaded_model.h"
+
+namespace weft::cli {
+
+void Tokenize(const ModelFlags& model, const TextFlags& flags) {
+  const std::string text = ReadText(flags);
+  const OwnedTokenizer tokenizer =
+      OpenTokenizer(model.tokenizer.empty() ? model.model : model.tokenizer);
+  const char* separator = "";
+  for (const int32_t token : Encode(tokenizer.get(), text, 0)) {
+    std::printf("%s%d", separator, token);
+    separator = " ";
+  }
+  std::putchar('\n');
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,30 @@
+// RWKV-4 (Peng et al., 2023).
+
+#include "src/models/architectures/rwkv.h"
+
+namespace weft::models {
+namespace {
+
+Value TimeMix(const Module& att, const Shifted& x) {
+  const size_t width = x.current.width;
+  const Value x_r = x.MixCurrent(att["time_mix_r"]);
+  const Value x_k = x.MixCurrent(att["time_mix_k"]);
+  const Value x_v = x.MixCurrent(att["time_mix_v"]);
+
+  const Value r = Linear(att["receptance"], x_r, width);
+  const Value k = Linear(att["key"], x_k, width);
+  const Value v = Linear(att["value"], x_v, width);
+
+  const Value wkv = Wkv4(k, v, att["time_decay"].Vector(width), att["time_first"].Vector(width));
+  return Sigmoid(r) * wkv;
+}
+
+}  // namespace
+
+Value Rwkv4ChannelMix(const Module& ffn, const Shifted& x) {
+  return GatedChannelMix(ffn, x.MixCurrent(ffn["time_mix_k"]), x.MixCurrent(ffn["time_mix_r"]));
+}
+
+Dimensions BuildRwkv4(const Module& model) { return BuildRwkv(model, TimeMix, Rwkv4ChannelMix); }
+
+}  // namespace weft::models

@@ -1,0 +1,55 @@
+// Runs a model on batches. One runtime serves prompts, single tokens and any mix of them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "src/base/memory.h"
+#include "src/models/batch.h"
+#include "src/models/graph/c_api.h"
+#include "src/models/model.h"
+#include "weft.h"
+
+namespace weft::models {
+
+// Large enough to repay unpacking the weights, and small enough to keep activations in cache.
+constexpr size_t kDefaultChunkTokens = 256;
+
+class Evaluator {
+ public:
+  Evaluator(std::shared_ptr<const Model> model, pthreadpool_t pool, size_t chunk_tokens);
+
+  const std::shared_ptr<const Model>& model() const { return model_; }
+  size_t chunk_tokens() const { return chunk_tokens_; }
+
+  // As weft_llm_evaluate.
+  void Evaluate(std::span<const Request> requests);
+
+ private:
+  // Gives the runtime and its buffers this shape, unless they have it.
+  void Reshape(const ChunkShape& shape);
+  void FillInputs(std::span<const Piece> pieces, const ChunkShape& shape);
+  // Returns the position of the first token whose logits are not finite, if there is one.
+  std::optional<size_t> DeliverLogits(std::span<const Piece> pieces) const;
+  [[noreturn]] void FailNotFinite(size_t position) const;
+
+  std::shared_ptr<const Model> model_;
+  size_t chunk_tokens_;
+  using Runtime = Owned<weft_runtime_t, weft_delete_runtime>;
+  Runtime runtime_;
+  Batch batch_;
+  std::optional<ChunkShape> shape_;  // What the runtime is set up for.
+
+  Vector<int32_t> tokens_;
+  Vector<int32_t> positions_;
+  Vector<int32_t> output_rows_;
+  Vector<weft_sequence> sequences_;
+  Vector<void*> states_;
+  Vector<void*> pages_;
+  Vector<float> logits_;
+};
+
+}  // namespace weft::models

@@ -1,0 +1,32 @@
+#include "src/models/sequence.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/base/arithmetic.h"
+
+namespace weft::models {
+
+Sequence::Sequence(std::shared_ptr<const Model> model)
+    : model_(std::move(model)), state_(layout().state_bytes) {
+  Reset();
+}
+
+size_t Sequence::PagesFor(size_t length) const {
+  return layout().page_bytes == 0 ? 0 : DivideRoundUp(length, WEFT_PAGE_POSITIONS);
+}
+
+void Sequence::Reserve(size_t length) {
+  while (pages_.size() < PagesFor(length)) pages_.emplace_back(layout().page_bytes);
+}
+
+void Sequence::Reset() {
+  auto* floats = reinterpret_cast<float*>(state_.data());
+  for (const StateLayout::Run& run : layout().runs) {
+    floats = std::fill_n(floats, run.floats, run.initial_value);
+  }
+  length_ = 0;
+  failed_ = false;
+}
+
+}  // namespace weft::models
