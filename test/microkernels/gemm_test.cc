@@ -171,7 +171,8 @@ WEFT_ON_TIERS(Gemm, TiersAndWidePortable());
 
 TEST_P(Gemm, DecodesWhatItPackedExactly) {
   for (const Format& format : Formats()) {
-    for (const size_t least_depth : {1, 33, 1300}) {
+    const size_t chunk = KernelsOf(format.datatype).precise.activations->chunk_values;
+    for (const size_t least_depth : {size_t{1}, size_t{33}, 2 * chunk + 1}) {
       const size_t depth = RoundUp(least_depth, format.block_values);
       const size_t columns = panel_columns() + 3;
       EncodedMatrix weights = random.Weights(format.datatype, columns, depth);
