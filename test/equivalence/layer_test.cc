@@ -59,7 +59,7 @@ void ExpectMatchesReference(const Trial& trial) {
   }
 }
 
-// `array` as the middle of wider rows, and those flattened.
+// A flat array of wider rows, with those of `array` in their middles.
 Array Surround(const Array& array, size_t margin) {
   const Array wide(array.type(), {array.rows(), array.channels() + 2 * margin});
   for (size_t row = 0; row < array.rows(); ++row) {
@@ -110,6 +110,17 @@ void ExpectInPlaceChangesNothing(const Trial& trial) {
   EXPECT_TRUE(Identical(RunOperator(trial.layer, {inputs, {inputs[0]}, Pool(2)}), trial.outputs));
 }
 
+// An operator may run on another pool than the one that it was reshaped for.
+void ExpectOtherPoolsChangeNothing(const Trial& trial) {
+  Layer layer = trial.layer;
+  layer.reshape = [&](const Call& c) { return trial.layer.reshape({c.in, c.out, Pool(2), c.op}); };
+  for (const size_t threads : {1, 3}) {
+    trial.ExpectSame("another pool", [&](const Arrays& in) {
+      return RunOperator(layer, trial.CallOn(in, Pool(threads)));
+    });
+  }
+}
+
 class LayerTest : public TierTest, public testing::WithParamInterface<size_t> {
  protected:
   // Runs `check` on trials from one row up to enough for many tasks, for several random layers.
@@ -139,6 +150,7 @@ TEST_P(LayerTest, EveryWayToRunAgreesWithTheReference) {
       });
     }
     trial.ExpectSame("views", [&](const Arrays& in) { return InvokeOnViews(layer, in, Pool(2)); });
+    ExpectOtherPoolsChangeNothing(trial);
     ExpectStridesChangeNothing(trial);
     ExpectInPlaceChangesNothing(trial);
   });

@@ -160,197 +160,156 @@ Array FreshPages(const weft_attention_params& params, size_t slots, size_t pages
 }
 
 Layer TokenShiftLayer(size_t state_offset) {
-  return {
-      .draw =
-          [=](Random& random, size_t rows) {
-            const size_t channels = random.Integer(1, 300);
-            return DrawBatch(random, state_offset, channels,
-                             {RandomArray(random, {rows, channels})});
-          },
-      .reference =
-          [=](const Arrays& in) {
-            return Recur(in, state_offset, [](const std::vector<Input>& rows, Doubles& state) {
-              Doubles output = state;
-              output.insert(output.end(), rows[2].begin(), rows[2].end() - state.size());
-              state = reference::Widen(rows[2].last(state.size()));
-              return output;
-            });
-          },
-      .create = [=](Call& c) { return weft_create_token_shift(kF32, state_offset, 0, &c.op); },
-      .reshape =
-          [](const Call& c) {
-            return weft_reshape_token_shift(c.op, c.in[2].rows(), c.in[2].channels(),
-                                            NumSequences(c), Slots(c), c.pool);
-          },
-      .setup =
-          [](const Call& c) {
-            return weft_setup_token_shift(c.op, c.in[2].data(), Sequences(c), State(c),
-                                          c.out[0].data());
-          },
-      .define =
-          [=](const Definition& d) {
-            return weft_define_token_shift(d.subgraph, state_offset, d.in[2], d.in[0], d.in[1],
-                                           d.out[0], 0);
-          },
-      .tolerance = 0,
+  Layer layer = {.tolerance = 0};
+  layer.draw = [=](Random& random, size_t rows) {
+    const size_t channels = random.Integer(1, 300);
+    return DrawBatch(random, state_offset, channels, {RandomArray(random, {rows, channels})});
   };
+  layer.reference = [=](const Arrays& in) {
+    return Recur(in, state_offset, [](const std::vector<Input>& rows, Doubles& state) {
+      Doubles output = state;
+      output.insert(output.end(), rows[2].begin(), rows[2].end() - state.size());
+      state = reference::Widen(rows[2].last(state.size()));
+      return output;
+    });
+  };
+  layer.create = [=](Call& c) { return weft_create_token_shift(kF32, state_offset, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_token_shift(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
+                                    Slots(c), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_token_shift(c.op, c.in[2].data(), Sequences(c), State(c), c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_token_shift(d.subgraph, state_offset, d.in[2], d.in[0], d.in[1], d.out[0],
+                                   0);
+  };
+  return layer;
 }
 
 Layer Wkv4Layer(size_t state_offset) {
-  return {
-      .draw =
-          [=](Random& random, size_t rows) {
-            const size_t channels = random.Integer(1, 400);
-            return DrawBatch(
-                random, state_offset, 3 * channels,
-                {RandomArray(random, {rows, channels}, -3, 3),
-                 RandomArray(random, {rows, channels}), RandomArray(random, {channels}, -2, -0.1F),
-                 RandomArray(random, {channels})});
-          },
-      .reference =
-          [=](const Arrays& in) {
-            return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
-              return reference::Wkv4({.channels = in[2].channels(),
-                                      .key = rows[2],
-                                      .value = rows[3],
-                                      .decay = rows[4],
-                                      .bonus = rows[5]},
-                                     state);
-            });
-          },
-      .create = [=](Call& c) { return weft_create_wkv4(kF32, state_offset, 0, &c.op); },
-      .reshape =
-          [](const Call& c) {
-            return weft_reshape_wkv4(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
-                                     Slots(c), c.pool);
-          },
-      .setup =
-          [](const Call& c) {
-            return weft_setup_wkv4(c.op, c.in[2].data(), c.in[3].data(), c.in[4].As<float>(),
-                                   c.in[5].As<float>(), Sequences(c), State(c), c.out[0].data());
-          },
-      .define =
-          [=](const Definition& d) {
-            return weft_define_wkv4(d.subgraph, state_offset, d.in[2], d.in[3], d.in[4], d.in[5],
-                                    d.in[0], d.in[1], d.out[0], 0);
-          },
-      .tolerance = 2e-5,
+  Layer layer = {.tolerance = 2e-5};
+  layer.draw = [=](Random& random, size_t rows) {
+    const size_t channels = random.Integer(1, 400);
+    return DrawBatch(
+        random, state_offset, 3 * channels,
+        {RandomArray(random, {rows, channels}, -3, 3), RandomArray(random, {rows, channels}),
+         RandomArray(random, {channels}, -2, -0.1F), RandomArray(random, {channels})});
   };
+  layer.reference = [=](const Arrays& in) {
+    return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+      return reference::Wkv4({.channels = in[2].channels(),
+                              .key = rows[2],
+                              .value = rows[3],
+                              .decay = rows[4],
+                              .bonus = rows[5]},
+                             state);
+    });
+  };
+  layer.create = [=](Call& c) { return weft_create_wkv4(kF32, state_offset, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_wkv4(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c), Slots(c),
+                             c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_wkv4(c.op, c.in[2].data(), c.in[3].data(), c.in[4].As<float>(),
+                           c.in[5].As<float>(), Sequences(c), State(c), c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_wkv4(d.subgraph, state_offset, d.in[2], d.in[3], d.in[4], d.in[5], d.in[0],
+                            d.in[1], d.out[0], 0);
+  };
+  return layer;
 }
 
 Layer Wkv6Layer(size_t head_size, size_t state_offset) {
-  return {
-      .draw =
-          [=](Random& random, size_t rows) {
-            const size_t channels = head_size * random.Integer(1, 4);
-            const Dims dims = {rows, channels};
-            const Dims decay_dims[] = {{channels}, {1, channels}, dims, dims};
-            return DrawBatch(
-                random, state_offset, channels * head_size,
-                {RandomArray(random, dims), RandomArray(random, dims), RandomArray(random, dims),
-                 RandomArray(random, decay_dims[random.Bits() % 4], 0.1F, 0.95F),
-                 RandomArray(random, {channels})});
-          },
-      .reference =
-          [=](const Arrays& in) {
-            return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
-              return reference::Wkv6(
-                  {in[2].channels(), head_size, rows[2], rows[3], rows[4], rows[5], rows[6]},
-                  state);
-            });
-          },
-      .create = [=](Call& c) { return weft_create_wkv6(kF32, head_size, state_offset, 0, &c.op); },
-      .reshape =
-          [](const Call& c) {
-            return weft_reshape_wkv6(c.op, c.in[2].rows(), c.in[2].channels(), c.in[5].rows(),
-                                     NumSequences(c), Slots(c), c.pool);
-          },
-      .setup =
-          [](const Call& c) {
-            return weft_setup_wkv6(c.op, c.in[2].data(), c.in[3].data(), c.in[4].data(),
-                                   c.in[5].data(), c.in[6].As<float>(), Sequences(c), State(c),
-                                   c.out[0].data());
-          },
-      .define =
-          [=](const Definition& d) {
-            return weft_define_wkv6(d.subgraph, head_size, state_offset, d.in[2], d.in[3], d.in[4],
-                                    d.in[5], d.in[6], d.in[0], d.in[1], d.out[0], 0);
-          },
-      .tolerance = 2e-5,
+  Layer layer = {.tolerance = 2e-5};
+  layer.draw = [=](Random& random, size_t rows) {
+    const size_t channels = head_size * random.Integer(1, 4);
+    const Dims dims = {rows, channels};
+    const Dims decay_dims[] = {{channels}, {1, channels}, dims, dims};
+    return DrawBatch(
+        random, state_offset, channels * head_size,
+        {RandomArray(random, dims), RandomArray(random, dims), RandomArray(random, dims),
+         RandomArray(random, decay_dims[random.Bits() % 4], 0.1F, 0.95F),
+         RandomArray(random, {channels})});
   };
+  layer.reference = [=](const Arrays& in) {
+    return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+      return reference::Wkv6(
+          {in[2].channels(), head_size, rows[2], rows[3], rows[4], rows[5], rows[6]}, state);
+    });
+  };
+  layer.create = [=](Call& c) { return weft_create_wkv6(kF32, head_size, state_offset, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_wkv6(c.op, c.in[2].rows(), c.in[2].channels(), c.in[5].rows(),
+                             NumSequences(c), Slots(c), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_wkv6(c.op, c.in[2].data(), c.in[3].data(), c.in[4].data(), c.in[5].data(),
+                           c.in[6].As<float>(), Sequences(c), State(c), c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_wkv6(d.subgraph, head_size, state_offset, d.in[2], d.in[3], d.in[4], d.in[5],
+                            d.in[6], d.in[0], d.in[1], d.out[0], 0);
+  };
+  return layer;
 }
 
 Layer Wkv7Layer(size_t head_size, size_t state_offset) {
   const float small = 0.3F / std::sqrt(static_cast<float>(head_size));  // Keeps the state bounded.
-  return {
-      .draw =
-          [=](Random& random, size_t rows) {
-            const Dims dims = {rows, head_size * random.Integer(1, 4)};
-            return DrawBatch(random, state_offset, dims[1] * head_size,
-                             {RandomArray(random, dims), RandomArray(random, dims),
-                              RandomArray(random, dims), RandomArray(random, dims, 0.5F, 0.9F),
-                              RandomArray(random, dims), RandomArray(random, dims, -small, small)});
-          },
-      .reference =
-          [=](const Arrays& in) {
-            return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
-              return reference::Wkv7({in[2].channels(),
-                                      head_size,
-                                      rows[2],
-                                      rows[3],
-                                      rows[4],
-                                      rows[5],
-                                      {},
-                                      rows[6],
-                                      rows[7]},
-                                     state);
-            });
-          },
-      .create = [=](Call& c) { return weft_create_wkv7(kF32, head_size, state_offset, 0, &c.op); },
-      .reshape =
-          [](const Call& c) {
-            return weft_reshape_wkv7(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
-                                     Slots(c), c.pool);
-          },
-      .setup =
-          [](const Call& c) {
-            return weft_setup_wkv7(c.op, c.in[2].data(), c.in[3].data(), c.in[4].data(),
-                                   c.in[5].data(), c.in[6].data(), c.in[7].data(), Sequences(c),
-                                   State(c), c.out[0].data());
-          },
-      .define =
-          [=](const Definition& d) {
-            return weft_define_wkv7(d.subgraph, head_size, state_offset, d.in[2], d.in[3], d.in[4],
-                                    d.in[5], d.in[6], d.in[7], d.in[0], d.in[1], d.out[0], 0);
-          },
-      .tolerance = 2e-5,
+  Layer layer = {.tolerance = 2e-5};
+  layer.draw = [=](Random& random, size_t rows) {
+    const Dims dims = {rows, head_size * random.Integer(1, 4)};
+    return DrawBatch(random, state_offset, dims[1] * head_size,
+                     {RandomArray(random, dims), RandomArray(random, dims),
+                      RandomArray(random, dims), RandomArray(random, dims, 0.5F, 0.9F),
+                      RandomArray(random, dims), RandomArray(random, dims, -small, small)});
   };
+  layer.reference = [=](const Arrays& in) {
+    return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+      return reference::Wkv7(
+          {in[2].channels(), head_size, rows[2], rows[3], rows[4], rows[5], {}, rows[6], rows[7]},
+          state);
+    });
+  };
+  layer.create = [=](Call& c) { return weft_create_wkv7(kF32, head_size, state_offset, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_wkv7(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c), Slots(c),
+                             c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_wkv7(c.op, c.in[2].data(), c.in[3].data(), c.in[4].data(), c.in[5].data(),
+                           c.in[6].data(), c.in[7].data(), Sequences(c), State(c), c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_wkv7(d.subgraph, head_size, state_offset, d.in[2], d.in[3], d.in[4], d.in[5],
+                            d.in[6], d.in[7], d.in[0], d.in[1], d.out[0], 0);
+  };
+  return layer;
 }
 
 Layer AttentionLayer(const weft_attention_params& params, bool sinks) {
-  return {
-      .draw = [=](Random& random,
-                  size_t rows) { return DrawAttention(random, params, sinks, rows); },
-      .reference = [=](const Arrays& in) { return ReferenceAttention(params, in); },
-      .create = [=](Call& c) { return weft_create_attention(kF32, &params, 0, &c.op); },
-      .reshape =
-          [](const Call& c) {
-            return weft_reshape_attention(c.op, c.in[kQuery].rows(), NumSequences(c), Slots(c),
-                                          c.in[kStateTable].channels(), c.pool);
-          },
-      .setup =
-          [](const Call& c) {
-            return weft_setup_attention(c.op, c.in[kQuery].data(), c.in[kKey].data(),
-                                        c.in[kValue].data(), c.in[kSinks].As<float>(), Sequences(c),
-                                        State(c), c.out[0].data());
-          },
-      .define =
-          [=](const Definition& d) {
-            return weft_define_attention(d.subgraph, &params, d.in[kQuery], d.in[kKey],
-                                         d.in[kValue], d.in[kSinks], d.in[0], d.in[1], d.out[0], 0);
-          },
-      .tolerance = 5e-6,
+  Layer layer = {.tolerance = 5e-6};
+  layer.draw = [=](Random& random, size_t rows) {
+    return DrawAttention(random, params, sinks, rows);
   };
+  layer.reference = [=](const Arrays& in) { return ReferenceAttention(params, in); };
+  layer.create = [=](Call& c) { return weft_create_attention(kF32, &params, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_attention(c.op, c.in[kQuery].rows(), NumSequences(c), Slots(c),
+                                  c.in[kStateTable].channels(), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_attention(c.op, c.in[kQuery].data(), c.in[kKey].data(), c.in[kValue].data(),
+                                c.in[kSinks].As<float>(), Sequences(c), State(c), c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_attention(d.subgraph, &params, d.in[kQuery], d.in[kKey], d.in[kValue],
+                                 d.in[kSinks], d.in[0], d.in[1], d.out[0], 0);
+  };
+  return layer;
 }
 
 }  // namespace weft

@@ -93,7 +93,8 @@ void FailEachAllocation(const std::function<void()>& action) {
   OperatorOwner op;
   SubgraphOwner subgraph;
   WeightsOwner weights;
-  bool all_refused = weft_get_isa() == nullptr;
+  setenv("WEFT_ISA", "abacus", 1);
+  bool all_refused = Rejects(weft_initialize(nullptr), "'abacus'") && weft_get_isa() == nullptr;
   for (const weft_status status :
        {weft_create_softmax(kF32, 0, op.out()), weft_create_rope(kF32, 0, op.out()),
         weft_create_subgraph(1, 0, subgraph.out()),
@@ -104,7 +105,7 @@ void FailEachAllocation(const std::function<void()>& action) {
   std::exit(all_refused ? 0 : 1);
 }
 
-TEST(InitializeDeathTest, CallsBeforeItAreRefused) {
+TEST(InitializeDeathTest, CallsAreRefusedUntilItSucceeds) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process.
   EXPECT_EXIT(ExitWithUninitializedCalls(), testing::ExitedWithCode(0), "");
 }
