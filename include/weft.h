@@ -73,6 +73,7 @@ enum weft_datatype {
   weft_datatype_int32 = 4,
   weft_datatype_sequence = 5, /* struct weft_sequence */
   weft_datatype_pointer = 6,  /* void*, in a table of state */
+  weft_datatype_int8 = 7,     /* KV caches only */
   /* Weights only, in GGUF's block layouts. Blocks hold 32 values, or 256 for q4_k and q6_k. */
   weft_datatype_q4_0 = 32,
   weft_datatype_q4_1 = 33,
@@ -390,6 +391,32 @@ enum weft_status weft_define_rope_table(weft_subgraph_t subgraph, size_t channel
                                         const double* frequencies, double magnitude,
                                         uint32_t positions_id, uint32_t table_id, uint32_t flags);
 
+/* RoPE with angles computed on the way, for fused rows [tokens, (heads + 2 kv_heads) x head_size]
+ * of query, key and value heads. It rotates the first `rotated_channels` of each query and key head
+ * as weft_create_rope would by the table of weft_create_rope_table, and leaves the rest alone. May
+ * run in place. Takes WEFT_FLAG_ROPE_INTERLEAVED. */
+struct weft_computed_rope_params {
+  size_t heads;
+  size_t kv_heads; /* may be 0 */
+  size_t head_size;
+  size_t rotated_channels;   /* even, and at most `head_size` */
+  const double* frequencies; /* [rotated_channels / 2]; copied */
+  double magnitude;          /* 1, but for YaRN's attention factor */
+};
+
+enum weft_status weft_create_computed_rope(enum weft_datatype datatype,
+                                           const struct weft_computed_rope_params* params,
+                                           uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_computed_rope(weft_operator_t op, size_t tokens, pthreadpool_t pool);
+/* Token t has the position token_offset + t. */
+enum weft_status weft_setup_computed_rope(weft_operator_t op, int32_t token_offset,
+                                          const void* input, void* output);
+/* `positions_id` is int32: [1] for a token offset, or [tokens]. */
+enum weft_status weft_define_computed_rope(weft_subgraph_t subgraph,
+                                           const struct weft_computed_rope_params* params,
+                                           uint32_t input_id, uint32_t positions_id,
+                                           uint32_t output_id, uint32_t flags);
+
 /* ---- Ragged batches and state --------------------------------------------------------------
  *
  * Activations are [tokens, channels]: the tokens of each sequence in turn. `sequences`, of type
@@ -477,7 +504,7 @@ enum weft_status weft_define_wkv7(weft_subgraph_t subgraph, size_t head_size, si
 /* ---- Attention -----------------------------------------------------------------------------
  *
  * Appends key and value [tokens, kv_heads x head_size] to a paged cache, then lets query
- * [tokens, heads x head_size] attend causally to it. The output has the query's shape.
+ * [tokens, heads x head_size] attend to it, causally by default. The output has the query's shape.
  *
  * `pages` is a state table [slots, pages_per_slot]; entry p holds the positions from 64 p on. Pages
  * need no initializing, and positions that no query of a batch sees may hold anything. Their layout
@@ -486,6 +513,34 @@ enum weft_status weft_define_wkv7(weft_subgraph_t subgraph, size_t head_size, si
 
 #define WEFT_PAGE_POSITIONS 64
 
+/* Every query sees all of its sequence's keys, this batch's included. Excludes a window. */
+#define WEFT_FLAG_ATTENTION_UNMASKED 0x10u
+
+/* Attention goes through a sequence's keys in tiles, one per page, with these stages in each. */
+enum weft_attention_stage {
+  weft_attention_stage_scores = 0,        /* query . key, before the scale; 0 where masked */
+  weft_attention_stage_maxima = 1,        /* of the scaled and capped scores in this tile alone */
+  weft_attention_stage_probabilities = 2, /* exp(scaled score - that maximum); 0 where masked */
+  weft_attention_stage_sums = 3,          /* of the probabilities */
+  /* The values of all tiles so far, each weighted by exp(scaled score - M), where M is the largest
+   * of the maxima so far and the sink. */
+  weft_attention_stage_accumulator = 4
+};
+
+/* One stage of one tile, for the query heads of one KV head at consecutive positions: with
+ * g = heads / kv_heads, row r is head kv_head x g + r % g at first_position + r / g. */
+struct weft_attention_trace {
+  enum weft_attention_stage stage;
+  size_t slot;
+  size_t kv_head;
+  size_t tile;
+  size_t first_position;
+  size_t rows;
+  size_t columns; /* WEFT_PAGE_POSITIONS, 1 or head_size */
+  size_t stride;
+  const float* data; /* valid during the callback */
+};
+
 struct weft_attention_params {
   size_t heads;
   size_t kv_heads; /* divides `heads` */
@@ -493,8 +548,13 @@ struct weft_attention_params {
   float scale;                   /* of the scores; usually 1 / sqrt(head_size) */
   float soft_cap;                /* scores become cap x tanh(score / cap); 0 for none */
   size_t window;                 /* how many positions a query sees, its own included; 0 for all */
-  enum weft_datatype cache_type; /* fp16 or fp32 */
+  enum weft_datatype cache_type; /* fp16, fp32 or int8 */
   size_t state_offset;           /* bytes into each page; a multiple of 4 */
+  float cache_scale; /* what 1 stands for in an int8 cache; 0 for a scale per token and head */
+  /* Null, or called with every stage, from any of the pool's threads at once. It must not throw or
+   * use the pool. Tracing changes no result. */
+  void (*trace)(void* context, const struct weft_attention_trace* stage);
+  void* trace_context;
 };
 
 /* The bytes of each page that this attention uses: a multiple of 64. */

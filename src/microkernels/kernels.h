@@ -137,7 +137,8 @@ struct WkvKernels {
 };
 
 // ---- Attention ----
-// One KV head's part of a page holds keys [head_size][64], then values [64][padded head size].
+// One KV head's part of a page holds keys [head_size][64], then values [64][padded head size]. An
+// int8 cache goes on with the f32 scales of the keys [64], then of the values [64].
 
 constexpr size_t kTileKeys = WEFT_PAGE_POSITIONS;
 
@@ -174,16 +175,19 @@ struct AttentionTile {
   const std::byte* page;
   const std::byte* next_page;  // To prefetch; may be null.
   float* scores;               // Scratch of [rows][64].
+  float* trace;  // Null, or [rows][2][64] for a row's raw scores, then its probabilities.
 };
 
 struct AttentionKernels {
   struct Cache {
-    void (*append)(size_t head_size, const float* key, const float* value, size_t position_in_page,
-                   std::byte* page);
+    // `scale` is for int8; 0 fits one to the key and one to the value.
+    void (*append)(size_t head_size, float scale, const float* key, const float* value,
+                   size_t position_in_page, std::byte* page);
     void (*attend)(const AttentionTile& tile, SoftmaxSums sums);
   };
   Cache f32;
   Cache f16;
+  Cache int8;
   // Overwrites the tile's maxima and totals.
   void (*merge)(size_t rows, size_t head_size, SoftmaxSums tile, SoftmaxSums running);
   void (*normalize)(size_t rows, size_t head_size, SoftmaxSums sums, OutputRows output);

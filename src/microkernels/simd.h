@@ -46,11 +46,27 @@ WEFT_INLINE float SumOf(Floats v) { return hn::GetLane(hn::SumOfLanes(kF32, v));
 // Adding this to a float below 2^22 rounds it to an integer, which lands in the low bits.
 constexpr float kRoundingBias = 0x1.8p23F;
 
+WEFT_INLINE Ints RoundSmall(Floats v) {
+  return hn::BitCast(kI32, BitsOf(v + Splat(kRoundingBias)) - BitsOf(Splat(kRoundingBias)));
+}
+
+// The larger of a magnitude and |v|. Compared as integers, NaN wins.
+WEFT_INLINE Ints WithMagnitude(Ints peak, Floats v) {
+  return hn::Max(peak, hn::BitCast(kI32, hn::Abs(v)));
+}
+WEFT_INLINE Floats PeakOf(Ints peak) { return hn::BitCast(kF32, hn::MaxOfLanes(kI32, peak)); }
+
+// What takes values up to `peak` to int8 codes. The inverse of a subnormal scale would overflow.
+WEFT_INLINE Floats Int8Factor(Floats peak) {
+  return hn::IfThenElseZero(peak >= Splat(127 * 0x1p-126F), Splat(127) / peak);
+}
+
 // The compiler would gather the prefetches of an unrolled loop into one burst, which the CPU drops.
 WEFT_INLINE void Prefetch(const void* address) { asm volatile("prefetcht0 %a0" : : "p"(address)); }
 
 // ---- Whole vectors ----
 
+constexpr hn::Rebind<int8_t, decltype(kF32)> kI8;
 constexpr hn::Rebind<uint16_t, decltype(kF32)> kU16;
 constexpr hn::Rebind<hwy::float16_t, decltype(kF32)> kF16;
 // Highway's own f16 conversion, for CPUs without one, mishandles infinity and NaN.
@@ -79,7 +95,13 @@ WEFT_INLINE Floats Load(const Float16* from) {
   return value | hn::BitCast(kF32, hn::ShiftLeft<16>(bits ^ magnitude));
 }
 
+WEFT_INLINE Floats Load(const int8_t* from) {
+  return hn::ConvertTo(kF32, hn::PromoteTo(kI32, hn::LoadU(kI8, from)));
+}
+
 WEFT_INLINE void Store(Floats v, float* to) { hn::StoreU(v, kF32, to); }
+WEFT_INLINE void Store(Ints v, int8_t* to) { hn::StoreU(hn::DemoteTo(kI8, v), kI8, to); }
+WEFT_INLINE void Store(Floats v, int8_t* to) { Store(RoundSmall(v), to); }
 
 WEFT_INLINE void Store(Floats v, Float16* to) {
   if constexpr (kConvertsF16) {

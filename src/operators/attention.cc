@@ -1,4 +1,4 @@
-// Causal attention over a paged cache. A unit of work is one KV head and a block of one sequence's
+// Attention over a paged cache. A unit of work is one KV head and a block of one sequence's
 // tokens; all of its query heads are rows of one small GEMM. A unit goes through its tiles of keys
 // in order, merging each tile's sums. With too few units for the threads, as in decoding, tasks
 // share out the tiles instead, and a last phase does the same merges.
@@ -30,16 +30,29 @@ const weft_attention_params& Validated(const weft_attention_params* pointer) {
   Require(std::isfinite(params.scale), "attention's scale cannot be ", params.scale);
   Require(std::isfinite(params.soft_cap) && params.soft_cap >= 0, "the soft cap cannot be ",
           params.soft_cap);
-  if (params.cache_type != weft_datatype_fp16 && params.cache_type != weft_datatype_fp32) {
-    Fail(weft_status_unsupported_parameter, "the cache must be f16 or f32, not ",
+  const bool scaled = params.cache_type == weft_datatype_int8;
+  if (!scaled && params.cache_type != weft_datatype_fp16 &&
+      params.cache_type != weft_datatype_fp32) {
+    Fail(weft_status_unsupported_parameter, "the cache must be f16, f32 or int8, not ",
          params.cache_type);
   }
+  Require(params.cache_scale == 0 ||
+              (scaled && std::isnormal(params.cache_scale) && params.cache_scale > 0),
+          "the scale of a cache of ", params.cache_type, " cannot be ", params.cache_scale);
   return params;
 }
 
 size_t PageBytesPerHead(const weft_attention_params& params) {
-  return (params.head_size + PaddedHeadSize(params.head_size)) * kTileKeys *
-         ElementBytes(params.cache_type);
+  const size_t values = params.head_size + PaddedHeadSize(params.head_size);
+  return kTileKeys * (params.cache_type == weft_datatype_int8
+                          ? values + 2 * sizeof(float)
+                          : values * ElementBytes(params.cache_type));
+}
+
+const AttentionKernels::Cache& CacheKernels(weft_datatype type) {
+  const AttentionKernels& kernels = ActiveKernels().attention;
+  if (type == weft_datatype_int8) return kernels.int8;
+  return type == weft_datatype_fp16 ? kernels.f16 : kernels.f32;
 }
 
 struct Unit {
@@ -55,16 +68,17 @@ struct Workspace {
   SoftmaxSums tile;
   SoftmaxSums running;
   float* scores;
+  float* trace;
   KeyRange* ranges;
 };
 
 class Attention : public RaggedOp {
  public:
-  explicit Attention(const weft_attention_params& params)
+  Attention(const weft_attention_params& params, bool causal)
       : RaggedOp(kName, params.state_offset),
         params_(params),
-        cache_(params.cache_type == weft_datatype_fp16 ? kernels().attention.f16
-                                                       : kernels().attention.f32),
+        causal_(causal),
+        cache_(CacheKernels(params.cache_type)),
         head_bytes_(PageBytesPerHead(params)),
         group_(params.heads / params.kv_heads),
         block_tokens_(DivideRoundUp(kRowsPerUnit, group_)),
@@ -88,8 +102,9 @@ class Attention : public RaggedOp {
                   Plan::kCountLater, SharesTiles(step) ? Plan::kCountLater : 0},
         .scratch_bytes = CheckedProduct(step.In(kState).shape.channels(),
                                         SumsBytes(stored_tokens * params_.heads)),
-        .worker_scratch_bytes = block_tokens_ * group_ *
-                                (3 * SumsBytes(1) + kTileKeys * sizeof(float) + sizeof(KeyRange)),
+        .worker_scratch_bytes =
+            block_tokens_ * group_ *
+            (3 * SumsBytes(1) + 3 * kTileKeys * sizeof(float) + sizeof(KeyRange)),
     };
   }
 
@@ -153,17 +168,24 @@ class Attention : public RaggedOp {
     return params_.window == 0 || position < params_.window ? 0 : position + 1 - params_.window;
   }
 
-  Range TilesSeenFrom(Range positions) const {
-    return {FirstKeySeenFrom(positions.begin) / kTileKeys, DivideRoundUp(positions.end, kTileKeys)};
+  size_t EndOfKeysSeenFrom(const weft_sequence& sequence, size_t position) const {
+    return causal_ ? position + 1 : size_t{sequence.position} + sequence.length;
   }
 
+  Range TilesSeenFrom(const weft_sequence& sequence, Range positions) const {
+    return {FirstKeySeenFrom(positions.begin) / kTileKeys,
+            DivideRoundUp(EndOfKeysSeenFrom(sequence, positions.end - 1), kTileKeys)};
+  }
+  Range TilesOf(const Unit& unit) const { return TilesSeenFrom(*unit.sequence, unit.positions); }
+
   Range EntriesTouched(const weft_sequence& sequence) const override {
-    return TilesSeenFrom({sequence.position, size_t{sequence.position} + sequence.length});
+    return TilesSeenFrom(sequence,
+                         {sequence.position, size_t{sequence.position} + sequence.length});
   }
 
   // The rows of a unit that see any key of a tile.
   Range RowsSeeing(const Unit& unit, size_t tile) const {
-    const size_t begin = std::max(unit.positions.begin, tile * kTileKeys);
+    const size_t begin = std::max(unit.positions.begin, causal_ ? tile * kTileKeys : 0);
     size_t end = unit.positions.end;
     while (FirstKeySeenFrom(end - 1) >= (tile + 1) * kTileKeys) --end;
     return {(begin - unit.positions.begin) * group_, (end - unit.positions.begin) * group_};
@@ -187,9 +209,12 @@ class Attention : public RaggedOp {
     const size_t rows = block_tokens_ * group_;
     const size_t part = SumsBytes(rows);
     auto* scores = reinterpret_cast<float*>(memory + 3 * part);
-    return {SumsAt(memory, rows).outputs, SumsAt(memory + part, rows),
-            SumsAt(memory + 2 * part, rows), scores,
-            reinterpret_cast<KeyRange*>(scores + rows * kTileKeys)};
+    return {SumsAt(memory, rows).outputs,
+            SumsAt(memory + part, rows),
+            SumsAt(memory + 2 * part, rows),
+            scores,
+            scores + rows * kTileKeys,
+            reinterpret_cast<KeyRange*>(scores + 3 * rows * kTileKeys)};
   }
 
   // ---- The steps of a unit ----
@@ -219,11 +244,12 @@ class Attention : public RaggedOp {
     size_t position = unit.positions.begin + rows.begin / group_;
     for (size_t row = rows.begin; row < rows.end; row += group_, ++position) {
       const size_t begin = std::max(FirstKeySeenFrom(position), first_key) - first_key;
-      const size_t end = std::min(position + 1 - first_key, kTileKeys);
+      const size_t end =
+          std::min(EndOfKeysSeenFrom(*unit.sequence, position) - first_key, kTileKeys);
       std::fill_n(workspace.ranges + row, group_,
                   KeyRange{static_cast<uint32_t>(begin), static_cast<uint32_t>(end)});
     }
-    const bool is_last = first_key + kTileKeys >= unit.positions.end;
+    const bool is_last = tile + 1 == TilesOf(unit).end;
     cache_.attend(
         {.rows = rows.size(),
          .head_size = params_.head_size,
@@ -233,14 +259,40 @@ class Attention : public RaggedOp {
          .ranges = workspace.ranges + rows.begin,
          .page = PageOf(step, *unit.sequence, unit.kv_head, tile),
          .next_page = is_last ? nullptr : PageOf(step, *unit.sequence, unit.kv_head, tile + 1),
-         .scores = workspace.scores},
+         .scores = workspace.scores,
+         .trace = params_.trace != nullptr ? workspace.trace : nullptr},
         sums.From(rows.begin));
+    if (params_.trace == nullptr) return;
+    const InputRows halves = {workspace.trace, 2 * kTileKeys};
+    Trace(weft_attention_stage_scores, unit, tile, halves, kTileKeys);
+    Trace(weft_attention_stage_maxima, unit, tile, {sums.maxima + rows.begin, 1}, 1);
+    Trace(weft_attention_stage_probabilities, unit, tile, halves.From(0, kTileKeys), kTileKeys);
+    Trace(weft_attention_stage_sums, unit, tile, {sums.totals + rows.begin, 1}, 1);
   }
 
   void MergeTile(const Unit& unit, size_t tile, SoftmaxSums sums, SoftmaxSums running) const {
     const Range rows = RowsSeeing(unit, tile);
     kernels().attention.merge(rows.size(), params_.head_size, sums.From(rows.begin),
                               running.From(rows.begin));
+    if (params_.trace == nullptr) return;
+    Trace(weft_attention_stage_accumulator, unit, tile, running.outputs.From(rows.begin),
+          params_.head_size);
+  }
+
+  void Trace(weft_attention_stage stage, const Unit& unit, size_t tile, InputRows data,
+             size_t columns) const {
+    const Range rows = RowsSeeing(unit, tile);
+    const weft_attention_trace trace = {
+        .stage = stage,
+        .slot = unit.sequence->slot,
+        .kv_head = unit.kv_head,
+        .tile = tile,
+        .first_position = unit.positions.begin + rows.begin / group_,
+        .rows = rows.size(),
+        .columns = columns,
+        .stride = data.stride,
+        .data = data.data};
+    params_.trace(params_.trace_context, &trace);
   }
 
   void StoreOutput(const Step& step, const Unit& unit, SoftmaxSums running) const {
@@ -264,8 +316,8 @@ class Attention : public RaggedOp {
         const Range mine = share.Within(head * tokens + first, sequence.length);
         for (size_t i = mine.begin; i < mine.end; ++i) {
           const size_t position = sequence.position + i;
-          cache_.append(params_.head_size, keys[first + i], values[first + i], position % kTileKeys,
-                        PageOf(step, sequence, head, position / kTileKeys));
+          cache_.append(params_.head_size, params_.cache_scale, keys[first + i], values[first + i],
+                        position % kTileKeys, PageOf(step, sequence, head, position / kTileKeys));
         }
       });
     }
@@ -274,7 +326,7 @@ class Attention : public RaggedOp {
   void AttendInOrder(const Step& step, const Unit& unit, const Workspace& workspace) const {
     LoadQueries(step, unit, workspace);
     StartSums(step, unit, workspace.running);
-    const Range tiles = TilesSeenFrom(unit.positions);
+    const Range tiles = TilesOf(unit);
     for (size_t tile = tiles.begin; tile < tiles.end; ++tile) {
       AttendToTile(step, unit, tile, workspace, workspace.tile);
       MergeTile(unit, tile, workspace.tile, workspace.running);
@@ -287,7 +339,7 @@ class Attention : public RaggedOp {
     std::byte* memory = step.scratch;
     for (size_t index = 0, units = CountUnits(step); index < units; ++index) {
       const Unit unit = UnitNumber(step, index);
-      const Range tiles = TilesSeenFrom(unit.positions);
+      const Range tiles = TilesOf(unit);
       const size_t rows = RowsOf(unit);
       body(unit, tiles, [&](size_t i) { return SumsAt(memory + i * SumsBytes(rows), rows); });
       memory += tiles.size() * SumsBytes(rows);
@@ -326,6 +378,7 @@ class Attention : public RaggedOp {
   }
 
   const weft_attention_params params_;
+  const bool causal_;
   const AttentionKernels::Cache& cache_;
   const size_t head_bytes_;
   const size_t group_;  // Query heads per KV head.
@@ -336,8 +389,10 @@ class Attention : public RaggedOp {
 }  // namespace
 
 OpPtr weft::MakeAttention(const weft_attention_params* params, uint32_t flags) {
-  RequireFlags(flags);
-  return MakeShared<Attention>(Validated(params));
+  RequireFlags(flags, WEFT_FLAG_ATTENTION_UNMASKED);
+  const bool causal = flags == 0;
+  Require(Validated(params).window == 0 || causal, "unmasked attention cannot have a window");
+  return MakeShared<Attention>(*params, causal);
 }
 
 weft_status weft_get_attention_page_size(const weft_attention_params* params, size_t* bytes_out) {

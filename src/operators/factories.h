@@ -33,6 +33,8 @@ OpPtr MakeRowSum(uint32_t flags);
 OpPtr MakeRope(weft_datatype datatype, uint32_t flags);
 // positions
 OpPtr MakeRopeTable(size_t channels, const double* frequencies, double magnitude, uint32_t flags);
+// input, positions
+OpPtr MakeComputedRope(const weft_computed_rope_params* params, uint32_t flags);
 // sequences, state, input
 OpPtr MakeTokenShift(size_t state_offset, uint32_t flags);
 // sequences, state, key, value, decay, bonus
@@ -46,8 +48,8 @@ OpPtr MakeAttention(const weft_attention_params* params, uint32_t flags);
 
 // Fusion. These return null unless the ops are of the right kind and the result fits in one op.
 
-// One op for fully connected layers that read one input. Its inputs are that input and all the
-// biases, and its outputs are those of `first`, then those of `second`.
+// One op for independent fully connected layers, with the operands of `first`, then of `second`.
+// Layers that read one input prepare it once.
 OpPtr GroupFullyConnected(const Op& first, const Op& second);
 
 // One op for two elementwise ones, where the consumer's inputs whose bit is set in `fed_inputs`

@@ -12,7 +12,7 @@ namespace {
 
 constexpr char kName[] = "fully_connected";
 
-// One weight matrix. Projection i adds input 1 + i and writes output i.
+// One weight matrix. Projection i reads input 2i, adds input 2i + 1 and writes output i.
 struct Projection {
   WeightsPtr weights;
   const GemmKernel* kernel;
@@ -20,109 +20,167 @@ struct Projection {
   float max;
 };
 
-// Prepares the input's rows once, then multiplies them by every projection.
+// A projection's share of a step.
+struct Product {
+  const Projection& projection;
+  const Tensor& input;
+  const Tensor& bias;
+  const Tensor& output;
+  std::byte* prepared;  // The input, as the kernel reads it.
+  bool prepares;        // Otherwise an earlier product has the same prepared input.
+
+  size_t rows() const { return input.shape.rows(); }
+  const ActivationFormat& activations() const { return *projection.kernel->activations; }
+  std::byte* PreparedRow(size_t row) const { return prepared + row * activations().chunk_bytes; }
+  size_t ChunkStride() const { return rows() * activations().chunk_bytes; }
+  size_t PreparedBytes() const {
+    return CheckedProduct(DivideRoundUp(input.shape.channels(), activations().chunk_values),
+                          ChunkStride());
+  }
+};
+
+// Prepares the inputs' rows in one phase, then multiplies in another.
 class FullyConnected : public Op {
  public:
   explicit FullyConnected(Vector<Projection> projections)
-      : Op(kName),
-        projections_(std::move(projections)),
-        activations_(*projections_[0].kernel->activations),
-        depth_(projections_[0].weights->input_channels) {
-    for (const Projection& projection : projections_) {
-      panels_ += projection.weights->panels;
-      weight_bytes_ += projection.weights->storage.size();
-    }
-  }
+      : Op(kName), projections_(std::move(projections)) {}
 
-  size_t depth() const { return depth_; }
-  size_t output_channels() const { return projections_[0].weights->output_channels; }
+  const weft_weights& first_weights() const { return *projections_[0].weights; }
 
   OpPtr GroupWith(const FullyConnected& other) const {
-    if (&other.activations_ != &activations_ ||
-        projections_.size() + other.projections_.size() > kMaxOutputs) {
-      return nullptr;
-    }
+    if (projections_.size() + other.projections_.size() > kMaxOutputs) return nullptr;
     Vector<Projection> all = projections_;
     all.insert(all.end(), other.projections_.begin(), other.projections_.end());
     return MakeShared<FullyConnected>(std::move(all));
   }
 
   Plan Reshape(const Step& step) const override {
-    const Shape& shape = step.In(0).shape;
-    step.In(0).RequireFloats(shape.WithChannels(depth_), "the input");
     for (size_t i = 0; i < projections_.size(); ++i) {
-      const size_t channels = projections_[i].weights->output_channels;
-      step.In(1 + i).RequireFloatsIfPresent({channels}, "the bias");
-      step.ShapeOutput(shape.WithChannels(channels), i);
+      const weft_weights& weights = *projections_[i].weights;
+      const Tensor& input = step.In(2 * i);
+      input.RequireFloats(input.shape.WithChannels(weights.input_channels), "the input");
+      step.In(2 * i + 1).RequireFloatsIfPresent({weights.output_channels}, "the bias");
+      step.ShapeOutput(input.shape.WithChannels(weights.output_channels), i);
     }
-    const size_t rows = shape.rows();
+    const Totals totals = TotalsOf(step);
     const GemmKernels& gemm = kernels().gemm;
-    return {
-        .tasks = {step.TasksFor(rows, shape.elements()),
-                  step.TasksFor(RowBlocks(rows) * panels_, weight_bytes_ / 32 * (rows + 3))},
-        .scratch_bytes = CheckedProduct(rows * DivideRoundUp(depth_, activations_.chunk_values),
-                                        activations_.chunk_bytes),
-        .worker_scratch_bytes =
-            gemm.scratch_bytes + std::min(rows, kMaxBlockRows) * gemm.panel_columns * sizeof(float),
-    };
+    return {.tasks = {step.TasksFor(totals.prepared_rows, totals.prepared_values),
+                      step.TasksFor(totals.panels, totals.cycles)},
+            .scratch_bytes = totals.prepared_bytes,
+            .worker_scratch_bytes =
+                gemm.scratch_bytes + kMaxBlockRows * gemm.panel_columns * sizeof(float)};
   }
 
   void Run(const Step& step, const Task& task) const override {
-    const size_t rows = step.In(0).shape.rows();
-    if (task.phase == 0) return Prepare(step, task.Share(rows));
-
-    // The parts are panels, of each projection in turn, for each block of rows in turn.
-    const size_t block_rows =
-        RoundUp(DivideRoundUp(rows, RowBlocks(rows)), kernels().gemm.row_multiple);
-    const Range share = task.Share(RowBlocks(rows) * panels_);
-    for (size_t part = share.begin; part < share.end;) {
-      const size_t first_row = part / panels_ * block_rows;
-      size_t panel = part % panels_;
-      size_t index = 0;
-      for (; panel >= projections_[index].weights->panels; ++index) {
-        panel -= projections_[index].weights->panels;
-      }
-      part += Multiply(step, index, {first_row, std::min(first_row + block_rows, rows)}, panel,
-                       std::min(share.end - part, kMaxPanelsAtOnce), task.scratch);
-    }
+    if (task.phase == 0) return Prepare(step, task);
+    // Products differ in depth and format, so tasks share out their cycles, not their panels.
+    const Range share = task.Share(TotalsOf(step).cycles);
+    size_t earlier = 0;
+    ForEachProduct(step, [&](const Product& product) {
+      const size_t each = CyclesPerPanel(product);
+      const size_t cycles = Panels(product) * each;
+      const Range mine = share.Within(std::exchange(earlier, earlier + cycles), cycles);
+      Multiply(product, {DivideRoundUp(mine.begin, each), DivideRoundUp(mine.end, each)},
+               task.scratch);
+    });
   }
 
  private:
-  // A multiple of every tier's row_multiple.
+  // A multiple of every tier's row_multiple, whose prepared inputs mostly stay in the L2 cache.
   static constexpr size_t kMaxBlockRows = 144;
   // Few enough that the output is still in the cache for its bias and clamp.
   static constexpr size_t kMaxPanelsAtOnce = 16;
 
-  static size_t RowBlocks(size_t rows) { return DivideRoundUp(rows, kMaxBlockRows); }
+  struct Totals {
+    size_t prepared_rows, prepared_values, prepared_bytes, panels, cycles;
+  };
 
-  std::byte* PreparedRow(const Step& step, size_t row) const {
-    return step.scratch + row * activations_.chunk_bytes;
+  static size_t RowBlocks(const Product& product) {
+    return DivideRoundUp(product.rows(), kMaxBlockRows);
   }
-  size_t ChunkStride(const Step& step) const {
-    return step.In(0).shape.rows() * activations_.chunk_bytes;
+  // Each panel counts once for each block of rows.
+  static size_t Panels(const Product& product) {
+    return RowBlocks(product) * product.projection.weights->panels;
+  }
+  static size_t CyclesPerPanel(const Product& product) {
+    const size_t rows = std::min(product.rows(), kMaxBlockRows);
+    return DivideRoundUp(product.projection.weights->panel_bytes * (rows + 3), 32);
   }
 
-  void Prepare(const Step& step, Range rows) const {
-    for (size_t row = rows.begin; row < rows.end; ++row) {
-      activations_.prepare_row(step.In(0).Floats()[row], depth_, PreparedRow(step, row),
-                               ChunkStride(step));
+  void ForEachProduct(const Step& step, const auto& body) const {
+    std::array<size_t, kMaxOutputs> offsets;
+    size_t end = 0;
+    for (size_t i = 0; i < projections_.size(); ++i) {
+      size_t twin = 0;
+      while (&step.In(2 * twin) != &step.In(2 * i) ||
+             projections_[twin].kernel->activations != projections_[i].kernel->activations) {
+        ++twin;
+      }
+      offsets[i] = twin == i ? end : offsets[twin];
+      const Product product = {projections_[i],           step.In(2 * i),
+                               step.In(2 * i + 1),        step.Out(i),
+                               step.scratch + offsets[i], twin == i};
+      if (product.prepares) end += product.PreparedBytes();
+      body(product);
+    }
+  }
+
+  Totals TotalsOf(const Step& step) const {
+    Totals totals = {};
+    ForEachProduct(step, [&](const Product& product) {
+      if (product.prepares) {
+        totals.prepared_rows += product.rows();
+        totals.prepared_values += product.input.shape.elements();
+        totals.prepared_bytes += product.PreparedBytes();
+      }
+      totals.panels += Panels(product);
+      totals.cycles += Panels(product) * CyclesPerPanel(product);
+    });
+    return totals;
+  }
+
+  void Prepare(const Step& step, const Task& task) const {
+    const Range share = task.Share(TotalsOf(step).prepared_rows);
+    size_t earlier = 0;
+    ForEachProduct(step, [&](const Product& product) {
+      if (!product.prepares) return;
+      const Range rows =
+          share.Within(std::exchange(earlier, earlier + product.rows()), product.rows());
+      for (size_t row = rows.begin; row < rows.end; ++row) {
+        product.activations().prepare_row(product.input.Floats()[row],
+                                          product.input.shape.channels(), product.PreparedRow(row),
+                                          product.ChunkStride());
+      }
+    });
+  }
+
+  // `parts` counts the panels of the first block of rows, then those of the next.
+  void Multiply(const Product& product, Range parts, std::byte* scratch) const {
+    if (parts.size() == 0) return;
+    const size_t panels = product.projection.weights->panels;
+    const size_t block_rows =
+        RoundUp(DivideRoundUp(product.rows(), RowBlocks(product)), kernels().gemm.row_multiple);
+    for (size_t part = parts.begin; part < parts.end;) {
+      const size_t row = part / panels * block_rows;
+      part += MultiplyPanels(product, {row, std::min(row + block_rows, product.rows())},
+                             part % panels, std::min(parts.end - part, kMaxPanelsAtOnce), scratch);
     }
   }
 
   // Does at least one of `panels` panels from `panel` on, and returns how many.
-  size_t Multiply(const Step& step, size_t index, Range rows, size_t panel, size_t panels,
-                  std::byte* scratch) const {
-    const Projection& projection = projections_[index];
+  size_t MultiplyPanels(const Product& product, Range rows, size_t panel, size_t panels,
+                        std::byte* scratch) const {
+    const Projection& projection = product.projection;
     const weft_weights& weights = *projection.weights;
     const size_t column = panel * weights.panel_columns;
     const size_t whole_panels =
         std::min(panels, (weights.output_channels - column) / weights.panel_columns);
-    const OutputRows output = step.Out(index).Floats().From(rows.begin, column);
+    const OutputRows output = product.output.Floats().From(rows.begin, column);
     GemmTask task = {.weights = weights.Panel(panel),
                      .panels = std::max<size_t>(whole_panels, 1),
-                     .depth = depth_,
-                     .activations = PreparedRow(step, rows.begin),
-                     .chunk_stride = ChunkStride(step),
+                     .depth = weights.input_channels,
+                     .activations = product.PreparedRow(rows.begin),
+                     .chunk_stride = product.ChunkStride(),
                      .rows = rows.size(),
                      .output = output,
                      .scratch = scratch};
@@ -140,7 +198,7 @@ class FullyConnected : public Op {
     }
 
     const ElementwiseKernels& elementwise = kernels().elementwise;
-    if (const auto* bias = step.In(1 + index).As<float>()) {
+    if (const auto* bias = product.bias.As<float>()) {
       elementwise.binary[weft_binary_add](rows.size(), columns, output, {bias + column, 0}, output);
     }
     if (projection.min > -INFINITY || projection.max < INFINITY) {
@@ -150,10 +208,6 @@ class FullyConnected : public Op {
   }
 
   const Vector<Projection> projections_;
-  const ActivationFormat& activations_;
-  const size_t depth_;
-  size_t panels_ = 0;
-  size_t weight_bytes_ = 0;
 };
 
 }  // namespace
@@ -183,25 +237,26 @@ weft_status weft_create_fully_connected(weft_datatype datatype, size_t input_str
     RequireF32(datatype);
     auto op = std::make_unique<weft_operator>(
         MakeFullyConnected(weights, output_min, output_max, flags), datatype, 1);
-    op->fixed.input_stride = FloatRows(1, weights->input_channels, input_stride).row_stride;
-    op->fixed.output_stride = FloatRows(1, weights->output_channels, output_stride).row_stride;
-    if (bias != nullptr) op->fixed.bias.assign(bias, bias + weights->output_channels);
+    op->stored.input_stride = FloatRows(1, weights->input_channels, input_stride).row_stride;
+    op->stored.output_stride = FloatRows(1, weights->output_channels, output_stride).row_stride;
+    if (bias != nullptr) op->stored.bias.assign(bias, bias + weights->output_channels);
     result = op.release();
   });
 }
 
 weft_status weft_reshape_fully_connected(weft_operator_t op, size_t rows, pthreadpool_t pool) {
   return Guard([&] {
-    const auto& layer = static_cast<const FullyConnected&>(Expect(op, kName).op());
-    op->Reshape({FloatRows(rows, layer.depth(), op->fixed.input_stride),
-                 FloatTensor({layer.output_channels()})},
-                pool, op->fixed.output_stride);
+    const weft_weights& weights =
+        static_cast<const FullyConnected&>(Expect(op, kName).op()).first_weights();
+    op->Reshape({FloatRows(rows, weights.input_channels, op->stored.input_stride),
+                 FloatTensor({weights.output_channels})},
+                pool, op->stored.output_stride);
   });
 }
 
 weft_status weft_setup_fully_connected(weft_operator_t op, const void* input, void* output) {
   return Guard([&] {
-    const Vector<float>& bias = Expect(op, kName).fixed.bias;
+    const Vector<float>& bias = Expect(op, kName).stored.bias;
     op->Setup({input, Optional(bias.empty() ? nullptr : bias.data())}, output);
   });
 }

@@ -19,8 +19,8 @@
 
 namespace weft {
 
-constexpr size_t kMaxInputs = 9;
 constexpr size_t kMaxOutputs = WEFT_MAX_SPLIT_OUTPUTS;
+constexpr size_t kMaxInputs = 2 * kMaxOutputs;
 
 struct Plan {
   static constexpr size_t kMaxPhases = 3;

@@ -8,7 +8,7 @@ weft_operator::weft_operator(OpPtr op, weft_datatype datatype, size_t num_output
     : op_(std::move(op)), datatype_(datatype), num_outputs_(num_outputs) {}
 
 void weft_operator::Reshape(std::initializer_list<Tensor> inputs, pthreadpool_t pool,
-                            size_t output_stride) {
+                            std::optional<size_t> output_stride) {
   // On copies, so that a failure leaves the operator as it was.
   Operands operands;
   Step step = {.op = op_.get(), .threads = ThreadCount(pool)};
@@ -16,7 +16,7 @@ void weft_operator::Reshape(std::initializer_list<Tensor> inputs, pthreadpool_t 
   operands.Attach(step, inputs.size(), num_outputs_);
   for (Tensor* output : step.outputs) output->datatype = datatype_;
   step.Reshape();
-  if (output_stride != kDense) step.outputs[0]->SetRowStride(output_stride);
+  if (output_stride) step.outputs[0]->SetRowStride(*output_stride);
   WorkerScratch workers(step.threads, step.plan.worker_scratch_bytes);
   const size_t bytes = workers.bytes() + step.plan.scratch_bytes;
   if (bytes > scratch_.size()) scratch_ = Buffer(bytes);

@@ -17,7 +17,6 @@ struct weft_operator : weft::Allocated {  // NOLINT(readability-identifier-namin
     const void* data;
     bool optional;
   };
-  static constexpr size_t kDense = SIZE_MAX;
 
   weft_operator(weft::OpPtr op, weft_datatype datatype, size_t num_outputs);
 
@@ -26,17 +25,18 @@ struct weft_operator : weft::Allocated {  // NOLINT(readability-identifier-namin
   size_t num_outputs() const { return num_outputs_; }
 
   void Reshape(std::initializer_list<weft::Tensor> inputs, pthreadpool_t pool,
-               size_t output_stride = kDense);
+               std::optional<size_t> output_stride = std::nullopt);
   void Setup(std::initializer_list<Binding> inputs, std::span<void* const> outputs);
   void Setup(std::initializer_list<Binding> inputs, void* output) { Setup(inputs, {&output, 1}); }
   void Run(pthreadpool_t pool) const;
 
-  // Operands that the create call fixes.
-  struct Fixed {
+  // Operands that the C functions take by value.
+  struct Stored {
     size_t input_stride = 0;
     size_t output_stride = 0;
     weft::Vector<float> bias;
-  } fixed;
+    int32_t token_offset = 0;
+  } stored;
 
  private:
   enum class Stage { kCreated, kReshaped, kReady };

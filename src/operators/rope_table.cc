@@ -1,8 +1,6 @@
-#include <algorithm>
-#include <cmath>
-
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
+#include "src/operators/rope_angles.h"
 
 using namespace weft;
 
@@ -12,34 +10,26 @@ constexpr char kName[] = "rope_table";
 
 class RopeTable : public Op {
  public:
-  RopeTable(std::span<const double> frequencies, double magnitude)
-      : Op(kName), frequencies_(frequencies.begin(), frequencies.end()), magnitude_(magnitude) {}
+  explicit RopeTable(RopeAngles angles) : Op(kName), angles_(std::move(angles)) {}
 
   Plan Reshape(const Step& step) const override {
-    constexpr size_t kCyclesPerValue = 30;
     step.In(0).RequireRank(weft_datatype_int32, 1, "the list of positions");
-    const Shape shape = {step.In(0).shape[0], 2 * frequencies_.size()};
+    const Shape shape = {step.In(0).shape[0], angles_.channels()};
     step.ShapeOutput(shape);
-    return {.tasks = {step.TasksFor(shape.rows(), shape.elements() * kCyclesPerValue)}};
+    return {
+        .tasks = {step.TasksFor(shape.rows(), shape.elements() * RopeAngles::kCyclesPerChannel)}};
   }
 
   void Run(const Step& step, const Task& task) const override {
     const std::span<const int32_t> positions = step.In(0).Elements<int32_t>();
-    const size_t pairs = frequencies_.size();
     const Range tokens = task.Share(positions.size());
     for (size_t token = tokens.begin; token < tokens.end; ++token) {
-      float* row = step.Out().Floats()[token];
-      for (size_t i = 0; i < pairs; ++i) {
-        const double angle = positions[token] * frequencies_[i];  // f32 drifts at large positions.
-        row[i] = static_cast<float>(magnitude_ * std::cos(angle));
-        row[pairs + i] = static_cast<float>(magnitude_ * std::sin(angle));
-      }
+      angles_.FillRow(positions[token], step.Out().Floats()[token]);
     }
   }
 
  private:
-  const Vector<double> frequencies_;
-  const double magnitude_;
+  const RopeAngles angles_;
 };
 
 }  // namespace
@@ -47,12 +37,7 @@ class RopeTable : public Op {
 OpPtr weft::MakeRopeTable(size_t channels, const double* frequencies, double magnitude,
                           uint32_t flags) {
   RequireFlags(flags);
-  Require(channels > 0 && channels % 2 == 0, channels, " channels do not make pairs");
-  const std::span all(&Deref(frequencies, "frequencies"), channels / 2);
-  Require(std::isfinite(magnitude) &&
-              std::ranges::all_of(all, [](double value) { return std::isfinite(value); }),
-          "a RoPE table's frequencies and magnitude must be finite");
-  return MakeShared<RopeTable>(all, magnitude);
+  return MakeShared<RopeTable>(RopeAngles(channels, frequencies, magnitude));
 }
 
 weft_status weft_create_rope_table(weft_datatype datatype, size_t channels,

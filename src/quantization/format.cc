@@ -123,6 +123,8 @@ const char* weft_get_datatype_name(weft_datatype datatype) {
     if (format.datatype == datatype) return format.name;
   }
   switch (datatype) {
+    case weft_datatype_int8:
+      return "int8";
     case weft_datatype_int32:
       return "int32";
     case weft_datatype_sequence:

@@ -44,35 +44,39 @@ void ChainElementwiseNodes(Graph& graph) {
   }
 }
 
-// Moves each fully connected node into an earlier one that reads the same input.
+// Moves each fully connected node into the first one that runs after all of its inputs are ready.
 void GroupFullyConnectedNodes(Graph& graph) {
-  const auto is_computed = [&](uint32_t id) {
-    return id != WEFT_INVALID_VALUE_ID && graph.values[id].computed();
-  };
-  Vector<Vector<Node*>> readers(graph.values.size());
-  for (Node& node : graph.nodes) {
-    const auto biases = std::span(node.inputs).subspan(1);
-    // A computed bias might not be ready that early.
-    if (node.op == nullptr || std::ranges::any_of(biases, is_computed)) continue;
-    for (Node* earlier : readers[node.inputs[0]]) {
-      if (OpPtr group = GroupFullyConnected(*earlier->op, *node.op)) {
-        earlier->inputs.insert(earlier->inputs.end(), biases.begin(), biases.end());
-        earlier->outputs.insert(earlier->outputs.end(), node.outputs.begin(), node.outputs.end());
-        earlier->op = std::move(group);
+  // Moving a node far would keep its output alive for long.
+  constexpr size_t kMaxDistance = 8;
+  Vector<size_t> ready_at(graph.values.size());
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    Node& node = graph.nodes[index];
+    size_t host = index - std::min(index, kMaxDistance);
+    for (const uint32_t id : node.inputs) {
+      if (id != WEFT_INVALID_VALUE_ID) host = std::max(host, ready_at[id]);
+    }
+    for (; host < index; ++host) {
+      Node& earlier = graph.nodes[host];
+      if (earlier.op == nullptr) continue;
+      if (OpPtr group = GroupFullyConnected(*earlier.op, *node.op)) {
+        earlier.inputs.insert(earlier.inputs.end(), node.inputs.begin(), node.inputs.end());
+        earlier.outputs.insert(earlier.outputs.end(), node.outputs.begin(), node.outputs.end());
+        earlier.op = std::move(group);
         node.op = nullptr;
         break;
       }
     }
-    if (node.op != nullptr) readers[node.inputs[0]].push_back(&node);
+    for (const uint32_t id : node.outputs) ready_at[id] = host + 1;
   }
 }
 
 }  // namespace
 
 void Fuse(Graph& graph) {
-  ChainElementwiseNodes(graph);
-  GroupFullyConnectedNodes(graph);
-  std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
+  for (const auto rule : {ChainElementwiseNodes, GroupFullyConnectedNodes}) {
+    rule(graph);
+    std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
+  }
 }
 
 }  // namespace weft

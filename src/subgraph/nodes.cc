@@ -86,6 +86,13 @@ weft_status weft_define_rope_table(weft_subgraph_t subgraph, size_t channels,
                 [&] { return MakeRopeTable(channels, frequencies, magnitude, flags); });
 }
 
+weft_status weft_define_computed_rope(weft_subgraph_t subgraph,
+                                      const weft_computed_rope_params* params, uint32_t input_id,
+                                      uint32_t positions_id, uint32_t output_id, uint32_t flags) {
+  return Define(subgraph, {input_id, positions_id}, output_id,
+                [&] { return MakeComputedRope(params, flags); });
+}
+
 weft_status weft_define_token_shift(weft_subgraph_t subgraph, size_t state_offset,
                                     uint32_t input_id, uint32_t sequences_id, uint32_t state_id,
                                     uint32_t output_id, uint32_t flags) {

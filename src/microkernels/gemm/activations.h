@@ -28,23 +28,19 @@ struct FloatChunk {
 
 WEFT_INLINE void QuantizeGroup(const float* values, ActivationGroup& group) {
   constexpr size_t kVectors = kGroupValues / kLanes;
-  // As integers, magnitudes order as floats do, and NaN wins, so that it reaches the scale.
   Ints magnitudes = hn::Zero(kI32);
   WEFT_UNROLL
   for (size_t v = 0; v < kVectors; ++v) {
-    magnitudes = hn::Max(magnitudes, hn::BitCast(kI32, hn::Abs(Load(values + v * kLanes))));
+    magnitudes = WithMagnitude(magnitudes, Load(values + v * kLanes));
   }
-  const Floats peak = hn::BitCast(kF32, hn::MaxOfLanes(kI32, magnitudes));
-  // The inverse of a subnormal scale would overflow.
-  const Floats inverse = hn::IfThenElseZero(peak >= Splat(127 * 0x1p-126F), Splat(127) / peak);
+  const Floats peak = PeakOf(magnitudes);
+  const Floats factor = Int8Factor(peak);
 
-  constexpr hn::Rebind<int8_t, decltype(kI32)> kI8;
   Ints halves[2] = {hn::Zero(kI32), hn::Zero(kI32)};
   WEFT_UNROLL
   for (size_t v = 0; v < kVectors; ++v) {
-    const Floats biased = Load(values + v * kLanes) * inverse + Splat(kRoundingBias);
-    const Ints codes = hn::BitCast(kI32, BitsOf(biased) - BitsOf(Splat(kRoundingBias)));
-    hn::StoreU(hn::DemoteTo(kI8, codes), kI8, reinterpret_cast<int8_t*>(group.codes) + v * kLanes);
+    const Ints codes = RoundSmall(Load(values + v * kLanes) * factor);
+    Store(codes, reinterpret_cast<int8_t*>(group.codes) + v * kLanes);
     halves[2 * v / kVectors] += codes;
   }
 
