@@ -69,7 +69,8 @@ class Attention : public TierTest {
       if (at % kTileKeys == 0) pages.push_back(BlankPage(problem.params.cache_type, size));
       if (at < problem.Begin(0)) continue;
       CacheOf(problem.params.cache_type)
-          .append(size, &keys[at * size], &values[at * size], at % kTileKeys, pages.back().data());
+          .append(size, 0, &keys[at * size], &values[at * size], at % kTileKeys,
+                  pages.back().data());
     }
     return pages;
   }
