@@ -1,6 +1,7 @@
 // What all versions of RWKV share. Names and stored values are those of rwkv.cpp's files.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 
@@ -32,7 +33,8 @@ Dimensions BuildRwkv(const Module& model, const Mixer& time_mix, const Mixer& ch
 Value SquaredReluMlp(const Module& ffn, Value x_k);
 Value GatedChannelMix(const Module& ffn, Value x_k, Value x_r);
 
-// The channel mix of versions 4 and 5.
+// What version 5 keeps of version 4: the time mix's r, k and v, and the channel mix.
+std::array<Value, 3> Rwkv4Projections(const Module& att, const Shifted& x);
 Value Rwkv4ChannelMix(const Module& ffn, const Shifted& x);
 
 // One factor of a low-rank product. These are small and steer the decay, so they are not quantized.

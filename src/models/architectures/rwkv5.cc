@@ -23,13 +23,7 @@ Value TimeMix(const Module& att, const Shifted& x) {
   const size_t width = x.current.width;
   const size_t head_size = HeadSize(att["time_decay"], width);
   const bool gated = att["gate.weight"].Exists();
-  const Value x_r = x.MixCurrent(att["time_mix_r"]);
-  const Value x_k = x.MixCurrent(att["time_mix_k"]);
-  const Value x_v = x.MixCurrent(att["time_mix_v"]);
-
-  const Value r = Linear(att["receptance"], x_r, width);
-  const Value k = Linear(att["key"], x_k, width);
-  const Value v = Linear(att["value"], x_v, width);
+  const auto [r, k, v] = Rwkv4Projections(att, x);
   const auto parameter = [&](const Module& tensor) {
     return gated ? tensor.Vector(width) : RepeatOverHeads(tensor, width, head_size);
   };

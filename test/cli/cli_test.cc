@@ -1,0 +1,165 @@
+// The `weft` command, end to end.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "test/files/paths.h"
+#include "test/models/random_transformer.h"
+#include "test/models/test_model.h"
+#include "test/support/compare.h"
+
+namespace weft::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::MatchesRegex;
+using testing::StartsWith;
+
+constexpr const char* kBundledPath = "models/bundled.gguf";
+constexpr const char* kBundled = " -m models/bundled.gguf ";
+
+struct Outcome {
+  int exit_code;
+  std::string out;
+  std::string err;
+};
+
+// `before` is shell text that goes in front of the command.
+Outcome Weft(const std::string& arguments, const std::string& before = "") {
+  const std::string folder = MakeTemporaryFolder();
+  const int status = std::system(
+      Concat(before, " ./weft >", folder, "/out 2>", folder, "/err ", arguments).c_str());
+  return {WEXITSTATUS(status), ReadFile(folder + "/out"), ReadFile(folder + "/err")};
+}
+
+void ExpectOneLine(const Outcome& outcome, int exit_code, const std::string& cause) {
+  EXPECT_EQ(outcome.exit_code, exit_code) << outcome.err;
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_THAT(outcome.err, MatchesRegex("weft: [^\n]*\n"));
+  EXPECT_THAT(outcome.err, HasSubstr(cause));
+}
+
+TEST(Run, StreamsTheContinuationAndItsFigures) {
+  const std::string greedy = Concat("run", kBundled, "-n 60 --temperature 0 ");
+  const Outcome outcome = Weft(greedy + "-p 'It was the'");
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_THAT(outcome.out, MatchesRegex("[[:print:][:space:]]{60}"));
+  EXPECT_THAT(outcome.err, ContainsRegex("prompt: 10 tokens, .* generated: 60 tokens"));
+
+  EXPECT_EQ(Weft(greedy + "-t 3 -f " + WriteTemporaryFile("prompt", "It was the")).out,
+            outcome.out);
+  EXPECT_EQ(Weft(greedy + "-t 1 -f -", "printf 'It was the' |").out, outcome.out);
+  const std::string sampled = Concat("run", kBundled, "-n 60 -p 'It was the' --temperature 2 ");
+  EXPECT_EQ(Weft(sampled + "--top-k 1").out, outcome.out);
+  EXPECT_EQ(Weft(sampled + "--top-p 0").out, outcome.out);
+  EXPECT_EQ(Weft(sampled + "--seed 4").out, Weft(sampled + "--seed 4").out);
+  EXPECT_NE(Weft(sampled + "--seed 4").out, Weft(sampled + "--seed 5").out);
+}
+
+TEST(Logits, WritesWhatTheLibraryComputes) {
+  const std::string path = MakeTemporaryFolder() + "/logits.npy";
+  const std::vector<int32_t> tokens = {1, 2, 3, 4, 5};
+  const std::string model = RandomLlama().WriteGguf();  // It has no tokenizer.
+  const Outcome outcome = Weft(Concat(
+      "logits -m ", model, " --tokens 1,2,3,4,5 --chunk 2 --quantize Q8_0 --precise -o ", path));
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_EQ(outcome.out + outcome.err, "");
+  const std::string bytes = ReadFile(path);
+  EXPECT_EQ(bytes.substr(0, 10), std::string("\x93NUMPY\x01\x00\x76\x00", 10));
+  EXPECT_THAT(bytes.substr(10),
+              StartsWith("{'descr': '<f4', 'fortran_order': False, 'shape': (5, 70), } "));
+  EXPECT_EQ(bytes[127], '\n');
+  const TestModel expected(model, {.weight_type = weft_datatype_q8_0, .flags = WEFT_FLAG_PRECISE});
+  EXPECT_TRUE(SameBits(ReadFloats(path), expected.Logits(tokens)));
+}
+
+TEST(Logits, LeavesNoPartialFile) {
+  const std::string path = MakeTemporaryFolder() + "/logits.npy";
+  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1,2,256 --chunk 1 -o ", path)), 1,
+                "token 256 at position 2 is outside the vocabulary of 256");
+  EXPECT_FALSE(std::filesystem::exists(path));
+}
+
+TEST(Tokenize, PrintsIdsOnOneLine) {
+  EXPECT_EQ(Weft(Concat("tokenize", kBundled, "-f ", WriteTemporaryFile("text", "ab\n"))).out,
+            "97 98 10\n");
+  EXPECT_EQ(Weft(Concat("tokenize", kBundled, "-f ", WriteTemporaryFile("empty", ""))).out, "\n");
+}
+
+TEST(Tokenize, AddsNoBeginTokenAndReadsNoControlTokens) {
+  WEFT_SKIP_WITHOUT_TEST_DATA();
+  const std::string llama = "tokenize -m " + TestDataPath("tokenizers/ggml-vocab-llama-spm.gguf");
+  EXPECT_EQ(Weft(llama + " -p Hello").out, "15043\n");
+  EXPECT_EQ(Weft(llama + " -p '</s>'").out, "1533 29879 29958\n");
+}
+
+TEST(Bench, ReportsBothRates) {
+  const std::string bench =
+      "bench -p 9 -n 3 -d 70 --sequences 2 -r 2 -m " + RandomLlama().WriteGguf();
+  EXPECT_THAT(Weft(bench).out, MatchesRegex("prefill_tps: [0-9.]+\ndecode_tps: [0-9.]+\n"));
+  EXPECT_THAT(Weft(bench + " --json").out,
+              MatchesRegex(R"(\{"prefill_tps": [0-9.e+]+, "decode_tps": [0-9.e+]+, .*"depth": 70, )"
+                           R"("sequences": 2, .*\})"
+                           "\n"));
+  EXPECT_THAT(Weft(Concat("bench", kBundled, "-p 0 -n 1 --json")).out,
+              HasSubstr(R"("prefill_tps": null)"));
+}
+
+TEST(Info, DescribesTheMachineAndAModel) {
+  EXPECT_EQ(Weft("info -t 3", "WEFT_ISA=baseline").out, "tier: baseline\nthreads: 3\n");
+  const Outcome outcome = Weft("info --quantize q4_k -m " + RandomLlama().WriteFolder());
+  EXPECT_THAT(outcome.out,
+              ContainsRegex("architecture: llama\n.*  q4_k: 32768 parameters.*KV cache"));
+  EXPECT_THAT(outcome.err, MatchesRegex("weft: note: q4_k needs .* q5_0 \\(13\\)\n"));
+}
+
+TEST(Help, GoesToStandardOutput) {
+  const Outcome outcome = Weft("run --help");
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("--temperature"));
+  EXPECT_THAT(Weft("--help").out, HasSubstr("tokenize"));
+}
+
+TEST(Failure, WrongUsageExitsWith2) {
+  ExpectOneLine(Weft(""), 2, "subcommand");
+  ExpectOneLine(Weft("walk"), 2, "walk");
+  ExpectOneLine(Weft("run -p a"), 2, "--model");
+  const std::pair<const char*, const char*> cases[] = {
+      {"", "-p or -f"},
+      {"-p a -f b", "--file"},
+      {"-p a --bogus", "--bogus"},
+      {"-p a -n -1", "--max-tokens"},
+      {"-p a -t 0", "--threads"},
+      {"-p a --quantize q3_x", "q3_x"},
+      {"-p a --temperature nan", "temperature"},
+  };
+  for (const auto& [flags, cause] : cases) {
+    ExpectOneLine(Weft(Concat("run", kBundled, flags)), 2, cause);
+  }
+  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1,x -o unused")), 2, "--tokens");
+}
+
+TEST(Failure, AnythingElseExitsWith1) {
+  std::string cut = ReadFile(kBundledPath);
+  cut.resize(cut.size() / 2);
+  ExpectOneLine(Weft("info -m " + WriteTemporaryFile("cut.gguf", cut)), 1, "tensor '");
+  ExpectOneLine(Weft("info -m absent.gguf"), 1, "absent.gguf");
+  ExpectOneLine(Weft("info -m " + WriteTemporaryFile("page.bin", "<html>")), 1, "HTML");
+  ExpectOneLine(Weft("info -m " + RandomLlama().WriteFolder("", "bert")), 1, "'bert'");
+  ExpectOneLine(Weft("run -p a -m " + RandomLlama().WriteGguf()), 1, "holds no tokenizer");
+  ExpectOneLine(
+      Weft(Concat("run -p a --tokenizer ", kBundledPath, " -m ", RandomLlama().WriteGguf())), 1,
+      "cannot belong");
+  ExpectOneLine(Weft(Concat("run", kBundled, "-f absent.txt")), 1, "absent.txt: cannot open");
+  ExpectOneLine(Weft(Concat("run", kBundled, "-p ''")), 1, "the prompt has no tokens");
+  ExpectOneLine(Weft(Concat("run", kBundled, "-p a >/dev/full")), 1, "cannot write");
+  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1 -o absent/x.npy")), 1, "cannot open");
+}
+
+}  // namespace
+}  // namespace weft::test
