@@ -79,7 +79,11 @@ LoadedModel::LoadedModel(const ModelFlags& flags) {
 }
 
 weft_llm_tokenizer_t LoadedModel::Tokenizer() {
-  if (!tokenizer_) UseTokenizer(path_);
+  try {
+    if (!tokenizer_) UseTokenizer(path_);
+  } catch (const Error& error) {
+    Fail(error.status(), error.what(), "; name a tokenizer with --tokenizer FILE");
+  }
   return tokenizer_.get();
 }
 

@@ -151,7 +151,7 @@ TEST(Failure, AnythingElseExitsWith1) {
   ExpectOneLine(Weft("info -m absent.gguf"), 1, "absent.gguf");
   ExpectOneLine(Weft("info -m " + WriteTemporaryFile("page.bin", "<html>")), 1, "HTML");
   ExpectOneLine(Weft("info -m " + RandomLlama().WriteFolder("", "bert")), 1, "'bert'");
-  ExpectOneLine(Weft("run -p a -m " + RandomLlama().WriteGguf()), 1, "holds no tokenizer");
+  ExpectOneLine(Weft("run -p a -m " + RandomLlama().WriteGguf()), 1, "--tokenizer FILE");
   ExpectOneLine(
       Weft(Concat("run -p a --tokenizer ", kBundledPath, " -m ", RandomLlama().WriteGguf())), 1,
       "cannot belong");

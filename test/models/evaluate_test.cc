@@ -28,22 +28,23 @@ struct Kind {
 class QuantizedModel : public testing::TestWithParam<Kind> {
  protected:
   TestModel Load(size_t threads = 1, size_t chunk = 0) const {
-    return TestModel(path_, {.weight_type = weft_datatype_q4_0, .chunk_tokens = chunk}, threads);
+    return TestModel(file, {.weight_type = weft_datatype_q4_0, .chunk_tokens = chunk}, threads);
   }
 
-  const std::string path_ = GetParam().write();
+  const std::string file = GetParam().write();
   // Past the default chunk, and five pages.
-  const std::vector<int32_t> tokens_ = RandomTokens(300, kVocabulary);
-  const std::vector<float> expected_ = Load().Logits(tokens_);
+  const std::vector<int32_t> prompt = RandomTokens(300, kVocabulary);
+  // From one thread and one call.
+  const std::vector<float> alone = Load().Logits(prompt);
 };
 
 TEST_P(QuantizedModel, GivesTheSameBitsForAnyThreadsAndChunks) {
   for (const size_t threads : {1, 2, 3}) {
     for (const size_t chunk : {1, 7, 64}) {
       // Token by token is slow with more threads than cores; three pages are enough.
-      const size_t length = chunk == 1 ? 130 : tokens_.size();
-      EXPECT_TRUE(SameBits(Load(threads, chunk).Logits(std::span(tokens_).first(length)),
-                           Rows(expected_, 0, length)))
+      const size_t length = chunk == 1 ? 130 : prompt.size();
+      EXPECT_TRUE(SameBits(Load(threads, chunk).Logits(std::span(prompt).first(length)),
+                           Rows(alone, 0, length)))
           << threads << " threads, chunks of " << chunk;
     }
   }
@@ -52,12 +53,12 @@ TEST_P(QuantizedModel, GivesTheSameBitsForAnyThreadsAndChunks) {
 TEST_P(QuantizedModel, GivesTheSameBitsWhicheverLogitsAreAskedFor) {
   const TestModel model = Load(2, 64);
   const OwnedSequence sequence = model.NewSequence();
-  const std::span<const int32_t> tokens = tokens_;
+  const std::span<const int32_t> tokens = prompt;
   model.Append(sequence, tokens.first(100), weft_llm_output_none);
   EXPECT_TRUE(SameBits(model.Append(sequence, tokens.subspan(100, 90), weft_llm_output_last),
-                       Rows(expected_, 189, 190)));
+                       Rows(alone, 189, 190)));
   model.Append(sequence, tokens.subspan(190, 1), weft_llm_output_none);
-  EXPECT_TRUE(SameBits(model.Append(sequence, tokens.subspan(191)), Rows(expected_, 191, 300)));
+  EXPECT_TRUE(SameBits(model.Append(sequence, tokens.subspan(191)), Rows(alone, 191, 300)));
   EXPECT_EQ(InfoOf(sequence).length, 300);
 }
 
@@ -65,11 +66,11 @@ TEST_P(QuantizedModel, GivesTheSameBitsWhicheverLogitsAreAskedFor) {
 TEST_P(QuantizedModel, GivesTheSameBitsInABatch) {
   constexpr std::array<size_t, 5> kLengths = {70, 1, 0, 33, 1};
   const TestModel model = Load(3, 64);
-  const std::array texts = {tokens_, RandomTokens(300, kVocabulary, 2),
+  const std::array texts = {prompt, RandomTokens(300, kVocabulary, 2),
                             RandomTokens(300, kVocabulary, 3)};
   const std::array sequences = {model.NewSequence(), model.NewSequence(), model.NewSequence()};
   std::array<std::vector<float>, 3> logits;
-  logits.fill(std::vector<float>(expected_.size()));
+  logits.fill(std::vector<float>(alone.size()));
   for (size_t round = 0; round < 2 * kLengths.size(); ++round) {
     std::vector<weft_llm_request> requests;
     for (size_t i = 0; i < sequences.size(); ++i) {
@@ -90,19 +91,19 @@ TEST_P(QuantizedModel, ABadTokenInTheMiddleOfABatchChangesNothing) {
   const TestModel model = Load(1, 7);
   const std::array sequences = {model.NewSequence(), model.NewSequence(), model.NewSequence()};
   for (const OwnedSequence& sequence : sequences)
-    model.Append(sequence, std::span(tokens_).first(5));
+    model.Append(sequence, std::span(prompt).first(5));
   for (const int32_t bad : {int32_t{kVocabulary}, -1}) {
     const std::array<int32_t, 3> spoiled = {1, bad, 2};
-    const std::array<weft_llm_request, 3> requests = {{{sequences[0].get(), 20, tokens_.data()},
+    const std::array<weft_llm_request, 3> requests = {{{sequences[0].get(), 20, prompt.data()},
                                                        {sequences[1].get(), 3, spoiled.data()},
-                                                       {sequences[2].get(), 1, tokens_.data()}}};
+                                                       {sequences[2].get(), 1, prompt.data()}}};
     EXPECT_TRUE(FailedWith(
         weft_llm_evaluate(model.get(), 3, requests.data()), weft_status_invalid_parameter,
         Concat("token ", bad, " at position 6 is outside the vocabulary of 70")));
   }
   for (const OwnedSequence& sequence : sequences) {
     EXPECT_TRUE(
-        SameBits(model.Append(sequence, std::span(tokens_).subspan(5, 4)), Rows(expected_, 5, 9)));
+        SameBits(model.Append(sequence, std::span(prompt).subspan(5, 4)), Rows(alone, 5, 9)));
   }
 }
 
@@ -111,7 +112,7 @@ TEST_P(QuantizedModel, AResetSequenceIsAsNew) {
   const OwnedSequence sequence = model.NewSequence();
   model.Append(sequence, RandomTokens(150, kVocabulary, 9));
   ASSERT_EQ(weft_llm_reset_sequence(sequence.get()), weft_status_success);
-  EXPECT_TRUE(SameBits(model.Append(sequence, tokens_), expected_));
+  EXPECT_TRUE(SameBits(model.Append(sequence, prompt), alone));
 }
 
 INSTANTIATE_TEST_SUITE_P(

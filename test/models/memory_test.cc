@@ -30,37 +30,37 @@ class Memory : public testing::Test {
   static inline size_t allocations = 0;
   static inline size_t failing_allocation = 0;
 
-  const std::vector<std::string> paths_ = {RandomLlama().WriteGguf(),
-                                           RandomRwkv(RwkvVersion::k7).WriteBin()};
-  const std::vector<int32_t> tokens_ = RandomTokens(150, kTransformerVocabulary);
+  const std::vector<std::string> paths = {RandomLlama().WriteGguf(),
+                                          RandomRwkv(RwkvVersion::k7).WriteBin()};
+  const std::vector<int32_t> prompt = RandomTokens(150, kTransformerVocabulary);
 };
 
 TEST_F(Memory, DecodingWithinAPageAllocatesNothing) {
-  for (const std::string& path : paths_) {
+  for (const std::string& path : paths) {
     const TestModel model(path);
     const OwnedSequence sequence = model.NewSequence();
-    model.Append(sequence, std::span(tokens_).first(70), weft_llm_output_last);
-    model.Append(sequence, {&tokens_[70], 1});
+    model.Append(sequence, std::span(prompt).first(70), weft_llm_output_last);
+    model.Append(sequence, {&prompt[70], 1});
     const size_t before = allocations;
-    for (size_t i = 71; i < 128; ++i) model.Append(sequence, {&tokens_[i], 1});
+    for (size_t i = 71; i < 128; ++i) model.Append(sequence, {&prompt[i], 1});
     EXPECT_EQ(allocations, before) << path;
   }
 }
 
 TEST_F(Memory, ACallThatRunsOutOfMemoryChangesNothing) {
-  for (const std::string& path : paths_) {
-    const std::vector<float> expected = TestModel(path).Logits(tokens_, weft_llm_output_last);
+  for (const std::string& path : paths) {
+    const std::vector<float> expected = TestModel(path).Logits(prompt, weft_llm_output_last);
     size_t failures = 0;
     for (;; ++failures) {
       const TestModel model(path, {.chunk_tokens = 64});
       const OwnedSequence sequence = model.NewSequence();
       failing_allocation = allocations + failures + 1;
       const weft_status status =
-          Guard([&] { model.Append(sequence, tokens_, weft_llm_output_last); });
+          Guard([&] { model.Append(sequence, prompt, weft_llm_output_last); });
       failing_allocation = 0;
       if (status == weft_status_success) break;
       ASSERT_EQ(status, weft_status_out_of_memory) << weft_last_error();
-      ASSERT_TRUE(SameBits(model.Append(sequence, tokens_, weft_llm_output_last), expected));
+      ASSERT_TRUE(SameBits(model.Append(sequence, prompt, weft_llm_output_last), expected));
     }
     EXPECT_GT(failures, 0);
   }

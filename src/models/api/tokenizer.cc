@@ -32,8 +32,7 @@ std::unique_ptr<Tokenizer> LoadAnyTokenizer(const std::string& path) {
   const ModelFile file = ModelFile::Open(path);
   if (std::unique_ptr<Tokenizer> tokenizer = LoadTokenizer(file)) return tokenizer;
   if (ReadVocabularySize(file) == kByteValues) return MakeByteTokenizer();
-  Fail(weft_status_file_invalid, path,
-       ": the model holds no tokenizer, so it needs a tokenizer file");
+  Fail(weft_status_file_invalid, path, ": the model holds no tokenizer");
 }
 
 }  // namespace
