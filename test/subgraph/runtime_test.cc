@@ -87,8 +87,8 @@ struct RuntimeTest : TierTest {
   size_t ArenaBytes(uint32_t flags = 0) const {
     return GraphRunner(graph, nullptr, flags).runtime()->arena_bytes();
   }
-  Layer Projection(weft_datatype type) {
-    return FullyConnectedLayer(type, random.Weights(type, 8, 64), 64);
+  Layer Projection(weft_datatype type, size_t columns = 8) {
+    return FullyConnectedLayer(type, random.Weights(type, columns, 64), 64);
   }
 
   const weft_status initialized = weft_initialize(nullptr);  // Before the graph is made.
@@ -119,11 +119,18 @@ TEST_F(RuntimeTest, ValuesThatOthersNeedAreNotFusedAway) {
   EXPECT_EQ(CountNodes(), 4);
 }
 
-TEST_F(RuntimeTest, ProjectionsOfOneInputAreGroupedByTheirActivations) {
+TEST_F(RuntimeTest, IndependentProjectionsAreGrouped) {
   for (const weft_datatype type :
        {weft_datatype_q4_0, kF32, weft_datatype_q4_0, kF16, weft_datatype_q4_0}) {
     graph.AddOutput(Projection(type), {input, kNoValue});
   }
+  graph.AddOutput(Projection(kF32), {graph.Input(x), kNoValue});
+  EXPECT_EQ(CountNodes(), 1);
+}
+
+TEST_F(RuntimeTest, AProjectionWaitsForItsInput) {
+  const uint32_t first = graph.AddInternal(Projection(kF32, 64), {input, kNoValue})[0];
+  graph.AddOutput(Projection(kF32), {first, kNoValue});
   EXPECT_EQ(CountNodes(), 2);
 }
 
