@@ -45,14 +45,50 @@ void AddWeightCases(CaseList& cases, const Format& format) {
                    }});
 }
 
-// `features` gives a window and a soft cap, if any.
-Layer DrawAttention(Random& random, weft_attention_params features, bool sinks) {
+// `features` gives the cache, and a window and a soft cap, if any.
+Layer DrawAttention(Random& random, weft_attention_params features, bool sinks,
+                    uint32_t flags = 0) {
   features.kv_heads = random.Integer(1, 2);
   features.heads = features.kv_heads * random.Integer(1, 3);
   features.head_size = DrawHeadSize(random);
   features.scale = 1 / std::sqrt(static_cast<float>(features.head_size));
   features.state_offset = DrawOffset(random);
-  return AttentionLayer(features, sinks);
+  return AttentionLayer(features, sinks, flags);
+}
+
+void AddAttentionCases(CaseList& cases, const std::string& name, weft_datatype type,
+                       float cache_scale = 0) {
+  const auto features = [=](float soft_cap, size_t window) -> weft_attention_params {
+    return {.soft_cap = soft_cap, .window = window, .cache_type = type, .cache_scale = cache_scale};
+  };
+  const auto add = [&](const char* suffix, const std::function<Layer(Random&)>& make) {
+    cases.push_back({"attention", name + suffix, make});
+  };
+  add("", [=](Random& r) { return DrawAttention(r, features(0, 0), false); });
+  add("_sinks_and_cap", [=](Random& r) { return DrawAttention(r, features(2, 0), true); });
+  add("_window", [=](Random& r) {
+    const size_t window = r.Integer(1, Coin(r) ? 8 : 150);
+    return DrawAttention(r, features(0, window), Coin(r));
+  });
+  add("_unmasked", [=](Random& r) {
+    const float soft_cap = Coin(r) ? 0 : 2;
+    return DrawAttention(r, features(soft_cap, 0), Coin(r), WEFT_FLAG_ATTENTION_UNMASKED);
+  });
+}
+
+void AddComputedRopeCases(CaseList& cases, const std::string& name, uint32_t flags) {
+  const auto draw = [=](Random& r, size_t kv_heads, size_t kept_channels) -> ComputedRopeOptions {
+    const Doubles frequencies = reference::Widen(r.Floats(r.Integer(1, 40)));
+    return {r.Integer(1, 5), kv_heads, 2 * frequencies.size() + kept_channels,
+            frequencies,     1.25,     flags};
+  };
+  const auto add = [&](const char* suffix, const std::function<Layer(Random&)>& make) {
+    cases.push_back({"computed_rope", name + suffix, make});
+  };
+  add("", [=](Random& r) { return ComputedRopeLayer(draw(r, r.Integer(1, 3), 0)); });
+  add("_no_kv_heads", [=](Random& r) { return ComputedRopeLayer(draw(r, 0, 0)); });
+  add("_partial", [=](Random& r) { return ComputedRopeLayer(draw(r, 2, r.Integer(1, 40))); });
+  add("_per_token", [=](Random& r) { return PerTokenRopeLayer(draw(r, 1, r.Integer(0, 1) * 6)); });
 }
 
 void AddFloatCases(CaseList& cases, weft_datatype type) {
@@ -64,14 +100,6 @@ void AddFloatCases(CaseList& cases, weft_datatype type) {
       {"rope", name, [=](Random&) { return RopeLayer(type, 0); }},
       {"rope", name + "_interleaved",
        [=](Random&) { return RopeLayer(type, WEFT_FLAG_ROPE_INTERLEAVED); }},
-      {"attention", name, [=](Random& r) { return DrawAttention(r, {.cache_type = type}, false); }},
-      {"attention", name + "_sinks_and_cap",
-       [=](Random& r) { return DrawAttention(r, {.soft_cap = 2, .cache_type = type}, true); }},
-      {"attention", name + "_window",
-       [=](Random& r) {
-         const size_t window = r.Integer(1, Coin(r) ? 8 : 150);
-         return DrawAttention(r, {.window = window, .cache_type = type}, Coin(r));
-       }},
   };
   cases.insert(cases.end(), more.begin(), more.end());
 }
@@ -115,6 +143,12 @@ CaseList ListCases() {
   });
   for (const Format& format : Formats()) AddWeightCases(cases, format);
   for (const weft_datatype type : {kF32, kF16}) AddFloatCases(cases, type);
+  AddComputedRopeCases(cases, "split_half", 0);
+  AddComputedRopeCases(cases, "interleaved", WEFT_FLAG_ROPE_INTERLEAVED);
+  AddAttentionCases(cases, "f32", kF32);
+  AddAttentionCases(cases, "f16", kF16);
+  AddAttentionCases(cases, "int8", weft_datatype_int8);
+  AddAttentionCases(cases, "int8_fixed_scale", weft_datatype_int8, 0.01F);
   return cases;
 }
 

@@ -48,6 +48,8 @@ struct Layer {
   std::function<weft_status(const Call&)> reshape;
   std::function<weft_status(const Call&)> setup;
   std::function<weft_status(const Definition&)> define;
+  // For a node without an operator, another way to the same bits.
+  std::function<void(const Call&)> stand_in;
 
   weft_datatype type = kF32;  // Of the outputs.
   size_t num_outputs = 1;
@@ -56,6 +58,7 @@ struct Layer {
   bool input_stride = false;
   bool output_stride = false;
   bool in_place = false;
+  bool causal = true;  // No token's output depends on a later token.
 };
 
 struct Case {
@@ -92,13 +95,40 @@ Layer RowSumLayer();
 Layer RopeLayer(weft_datatype type, uint32_t flags);
 Layer RopeTableLayer(const Doubles& frequencies, double magnitude);
 
+// ---- computed_rope_layer.cc: the inputs are the rows and their positions ----
+struct ComputedRopeOptions {
+  size_t heads;
+  size_t kv_heads;
+  size_t head_size;
+  Doubles frequencies;
+  double magnitude = 1;
+  uint32_t flags = 0;
+
+  size_t channels() const { return (heads + 2 * kv_heads) * head_size; }
+  weft_computed_rope_params params() const {
+    return {heads, kv_heads, head_size, 2 * frequencies.size(), frequencies.data(), magnitude};
+  }
+};
+Layer ComputedRopeLayer(const ComputedRopeOptions& options);  // With a token offset.
+Layer PerTokenRopeLayer(const ComputedRopeOptions& options);
+
 // ---- stateful_layers.cc: the inputs start with these ----
 enum StatefulInput { kSequenceList, kStateTable, kFirstTokenInput };
 Layer TokenShiftLayer(size_t state_offset);
 Layer Wkv4Layer(size_t state_offset);
 Layer Wkv6Layer(size_t head_size, size_t state_offset);
 Layer Wkv7Layer(size_t head_size, size_t state_offset);
-Layer AttentionLayer(const weft_attention_params& params, bool sinks);  // Query, key, value, sinks.
+// The last two are for the reference, and hold the earlier positions of each sequence in turn.
+enum AttentionInput { kQuery = kFirstTokenInput, kKey, kValue, kSinks, kPastKeys, kPastValues };
+Layer AttentionLayer(const weft_attention_params& params, bool sinks, uint32_t flags = 0);
+
+// The part of a batch of attention that belongs to one sequence.
+struct AttendedSequence {
+  weft_sequence sequence;
+  std::vector<float> queries;
+  std::vector<float> keys, values;  // From position 0 on.
+};
+std::vector<AttendedSequence> AttendedSequences(const Arrays& inputs);
 
 Array SequenceArray(const std::vector<weft_sequence>& sequences);
 // A page table of which every page is there, and full of NaN.

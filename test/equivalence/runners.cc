@@ -1,7 +1,5 @@
 #include "test/equivalence/runners.h"
 
-#include <algorithm>
-
 namespace weft {
 
 Arrays OutputsFor(const Layer& layer, const Expected& expected) {
@@ -12,8 +10,8 @@ Arrays OutputsFor(const Layer& layer, const Expected& expected) {
 }
 
 Arrays RunOperator(const Layer& layer, Call call, OperatorOwner& op) {
-  if (!layer.create) {  // A reshape, which leaves the bytes as they are.
-    std::ranges::copy(call.in[0].Bytes(), call.out[0].Bytes().begin());
+  if (!layer.create) {
+    layer.stand_in(call);
     return call.out;
   }
   if (op == nullptr) {

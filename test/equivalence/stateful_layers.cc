@@ -70,9 +70,6 @@ Expected Recur(const Arrays& in, size_t offset,
   return expected;
 }
 
-// Attention's inputs. The last two hold the earlier positions of each sequence in turn.
-enum { kQuery = kFirstTokenInput, kKey, kValue, kSinks, kPastKeys, kPastValues };
-
 // Makes null every page that the batch has no need of.
 Array KeepNeededPages(const Array& pages, const std::vector<weft_sequence>& sequences,
                       size_t window) {
@@ -102,8 +99,11 @@ Arrays DrawAttention(Random& random, const weft_attention_params& params, bool s
         std::max<size_t>(last_page, (sequence.position + sequence.length) / WEFT_PAGE_POSITIONS);
   }
   const size_t width = params.kv_heads * params.head_size;
-  const Array past_keys = RandomArray(random, {past_tokens, width});
-  const Array past_values = RandomArray(random, {past_tokens, width});
+  const auto draw_heads = [&](size_t rows) {
+    return Array::Of({rows, width}, reference::AvoidCacheTies(params, random.Floats(rows * width)));
+  };
+  const Array past_keys = draw_heads(past_tokens);
+  const Array past_values = draw_heads(past_tokens);
   const Array pages = FreshPages(params, kSlots, last_page + 1);
 
   weft_attention_params appending = params;  // The least work that fills the same pages.
@@ -116,36 +116,44 @@ Arrays DrawAttention(Random& random, const weft_attention_params& params, bool s
   return {SequenceArray(sequences),
           KeepNeededPages(pages, sequences, params.window),
           RandomArray(random, {tokens, params.heads * params.head_size}, -4, 4),
-          RandomArray(random, {tokens, width}),
-          RandomArray(random, {tokens, width}),
+          draw_heads(tokens),
+          draw_heads(tokens),
           sinks ? RandomArray(random, {params.heads}, -2, 4) : Array(),
           past_keys,
           past_values};
 }
 
-Expected ReferenceAttention(const weft_attention_params& params, const Arrays& in) {
+Expected ReferenceAttention(const weft_attention_params& params, uint32_t flags, const Arrays& in) {
   Doubles output;
-  size_t past_row = 0;
-  size_t row = 0;
-  for (const weft_sequence& sequence : in[kSequenceList].Elements<weft_sequence>()) {
-    const auto present = [&](size_t input) {
-      return in[input].Slice(row, sequence.length).Floats();
-    };
-    const auto all = [&](size_t past_input, size_t input) {
-      std::vector<float> values = in[past_input].Slice(past_row, sequence.position).Floats();
-      for (const float value : present(input)) values.push_back(value);
-      return values;
-    };
-    const Doubles part = reference::Attention(params, present(kQuery), all(kPastKeys, kKey),
-                                              all(kPastValues, kValue), in[kSinks].Elements());
+  for (const AttendedSequence& each : AttendedSequences(in)) {
+    const Doubles part = reference::Attention(params, each.queries, each.keys, each.values,
+                                              in[kSinks].Elements(), flags);
     output.insert(output.end(), part.begin(), part.end());
-    past_row += sequence.position;
-    row += sequence.length;
   }
   return {{{in[kQuery].dims(), output}}};
 }
 
 }  // namespace
+
+std::vector<AttendedSequence> AttendedSequences(const Arrays& inputs) {
+  std::vector<AttendedSequence> parts;
+  size_t past_row = 0;
+  size_t row = 0;
+  for (const weft_sequence& sequence : inputs[kSequenceList].Elements<weft_sequence>()) {
+    const auto present = [&](size_t input) {
+      return inputs[input].Slice(row, sequence.length).Floats();
+    };
+    const auto all = [&](size_t past_input, size_t input) {
+      std::vector<float> values = inputs[past_input].Slice(past_row, sequence.position).Floats();
+      for (const float value : present(input)) values.push_back(value);
+      return values;
+    };
+    parts.push_back({sequence, present(kQuery), all(kPastKeys, kKey), all(kPastValues, kValue)});
+    past_row += sequence.position;
+    row += sequence.length;
+  }
+  return parts;
+}
 
 Array SequenceArray(const std::vector<weft_sequence>& sequences) {
   return Array::List(weft_datatype_sequence, sequences);
@@ -290,13 +298,13 @@ Layer Wkv7Layer(size_t head_size, size_t state_offset) {
   return layer;
 }
 
-Layer AttentionLayer(const weft_attention_params& params, bool sinks) {
-  Layer layer = {.tolerance = 5e-6};
+Layer AttentionLayer(const weft_attention_params& params, bool sinks, uint32_t flags) {
+  Layer layer = {.tolerance = 5e-6, .causal = flags != WEFT_FLAG_ATTENTION_UNMASKED};
   layer.draw = [=](Random& random, size_t rows) {
     return DrawAttention(random, params, sinks, rows);
   };
-  layer.reference = [=](const Arrays& in) { return ReferenceAttention(params, in); };
-  layer.create = [=](Call& c) { return weft_create_attention(kF32, &params, 0, &c.op); };
+  layer.reference = [=](const Arrays& in) { return ReferenceAttention(params, flags, in); };
+  layer.create = [=](Call& c) { return weft_create_attention(kF32, &params, flags, &c.op); };
   layer.reshape = [](const Call& c) {
     return weft_reshape_attention(c.op, c.in[kQuery].rows(), NumSequences(c), Slots(c),
                                   c.in[kStateTable].channels(), c.pool);
@@ -307,7 +315,7 @@ Layer AttentionLayer(const weft_attention_params& params, bool sinks) {
   };
   layer.define = [=](const Definition& d) {
     return weft_define_attention(d.subgraph, &params, d.in[kQuery], d.in[kKey], d.in[kValue],
-                                 d.in[kSinks], d.in[0], d.in[1], d.out[0], 0);
+                                 d.in[kSinks], d.in[0], d.in[1], d.out[0], flags);
   };
   return layer;
 }

@@ -216,6 +216,9 @@ Layer ReshapeLayer(weft_datatype type, const Dims& row_dims) {
   layer.reference = [=](const Arrays& in) {
     return Expected{{{with_rows(in[0].size() / row_size), reference::Widen(in[0].Floats())}}};
   };
+  layer.stand_in = [](const Call& c) {
+    std::ranges::copy(c.in[0].Bytes(), c.out[0].Bytes().begin());
+  };
   layer.define = [dims = with_rows(0)](const Definition& d) {
     return weft_define_static_reshape(d.subgraph, dims.size(), dims.data(), d.in[0], d.out[0], 0);
   };

@@ -10,7 +10,15 @@ namespace {
 
 using reference::Doubles;
 
-constexpr weft_datatype kCacheTypes[] = {weft_datatype_fp32, weft_datatype_fp16};
+constexpr weft_datatype kInt8 = weft_datatype_int8;
+constexpr weft_datatype kFloatTypes[] = {weft_datatype_fp32, weft_datatype_fp16};
+
+struct CacheKind {
+  weft_datatype type;
+  float scale = 0;
+};
+constexpr CacheKind kCaches[] = {
+    {weft_datatype_fp32}, {weft_datatype_fp16}, {kInt8}, {kInt8, 0.01F}};
 
 // Query heads over one KV head. The queries belong to the last positions.
 struct Problem {
@@ -42,21 +50,26 @@ struct SumsBuffers {
 
 class Attention : public TierTest {
  protected:
-  Problem RandomProblem(weft_attention_params params, size_t tokens, size_t positions) {
+  Problem RandomProblem(CacheKind cache, weft_attention_params params, size_t tokens,
+                        size_t positions) {
     params.kv_heads = 1;
+    params.cache_type = cache.type;
+    params.cache_scale = cache.scale;
     params.scale = 1 / std::sqrt(static_cast<float>(params.head_size));
     return {params, random.Floats(tokens * params.heads * params.head_size, -4, 4),
-            random.Floats(positions * params.head_size),
-            random.Floats(positions * params.head_size)};
+            reference::AvoidCacheTies(params, random.Floats(positions * params.head_size)),
+            reference::AvoidCacheTies(params, random.Floats(positions * params.head_size))};
   }
 
   static const AttentionKernels::Cache& CacheOf(weft_datatype type) {
+    if (type == kInt8) return kernels().attention.int8;
     return type == weft_datatype_fp16 ? kernels().attention.f16 : kernels().attention.f32;
   }
 
   static Guarded<std::byte> BlankPage(weft_datatype type, size_t head_size) {
-    return Blank<std::byte>(
-        GetFormat(type).Bytes((head_size + PaddedHeadSize(head_size)) * kTileKeys));
+    const size_t count = (head_size + PaddedHeadSize(head_size)) * kTileKeys;
+    return Blank<std::byte>(type == kInt8 ? count + 2 * kTileKeys * sizeof(float)
+                                          : GetFormat(type).Bytes(count));
   }
 
   // Positions that no query sees stay NaN.
@@ -69,8 +82,8 @@ class Attention : public TierTest {
       if (at % kTileKeys == 0) pages.push_back(BlankPage(problem.params.cache_type, size));
       if (at < problem.Begin(0)) continue;
       CacheOf(problem.params.cache_type)
-          .append(size, 0, &keys[at * size], &values[at * size], at % kTileKeys,
-                  pages.back().data());
+          .append(size, problem.params.cache_scale, &keys[at * size], &values[at * size],
+                  at % kTileKeys, pages.back().data());
     }
     return pages;
   }
@@ -155,7 +168,7 @@ class Attention : public TierTest {
       Doubles layout((size + padded) * kTileKeys, 0);
       for (size_t position = 0; position < kTileKeys; ++position) {
         const size_t at = first + position * size;
-        CacheOf(type).append(size, &numbers[at], &numbers[at], position, page.data());
+        CacheOf(type).append(size, 0, &numbers[at], &numbers[at], position, page.data());
         for (size_t i = 0; i < size; ++i) {
           layout[i * kTileKeys + position] = expected[at + i];
           layout[size * kTileKeys + position * padded + i] = expected[at + i];
@@ -164,11 +177,31 @@ class Attention : public TierTest {
       ASSERT_TRUE(AllNear(DecodeMatrix(type, {page.begin(), page.end()}).values, layout, 0));
     }
   }
+
+  // The keys, then the values, that the first page of an int8 cache stands for, by position.
+  static std::vector<float> DecodeInt8Page(const Problem& problem) {
+    const std::vector<Guarded<std::byte>> pages = FillPages(problem);
+    const size_t size = problem.params.head_size;
+    const size_t padded = PaddedHeadSize(size);
+    const auto* keys = reinterpret_cast<const int8_t*>(pages[0].data());
+    const int8_t* values = keys + size * kTileKeys;
+    const auto* scales = reinterpret_cast<const float*>(values + kTileKeys * padded);
+    const size_t count = problem.keys.size();
+    std::vector<float> decoded(2 * count);
+    for (size_t at = 0; at < problem.positions(); ++at) {
+      for (size_t i = 0; i < size; ++i) {
+        decoded[at * size + i] = keys[i * kTileKeys + at] * scales[at];
+        decoded[count + at * size + i] = values[at * padded + i] * scales[kTileKeys + at];
+      }
+      for (size_t i = size; i < padded; ++i) EXPECT_EQ(values[at * padded + i], 0);
+    }
+    return decoded;
+  }
 };
 WEFT_ON_TIERS(Attention, Tiers());
 
 TEST_P(Attention, PagesHaveOneLayoutOnEveryTier) {
-  for (const weft_datatype type : kCacheTypes) {
+  for (const weft_datatype type : kFloatTypes) {
     for (const size_t size : RowLengths()) {
       const std::vector<float> numbers = random.Weights(type, kTileKeys, size).values;
       ExpectCached(type, size, numbers, numbers);
@@ -186,7 +219,7 @@ TEST_P(Attention, CacheRoundsToNearestEvenAndMarksWhatItCannotHold) {
     numbers.insert(numbers.end(), {value, std::nextafter(tie, 0.0F), tie,
                                    std::nextafter(tie, std::copysign(kInfinity, tie))});
   }
-  for (const weft_datatype type : kCacheTypes) {
+  for (const weft_datatype type : kFloatTypes) {
     auto expected = type == weft_datatype_fp16 ? reference::RoundToFloat16(numbers) : numbers;
     std::replace_if(
         expected.begin(), expected.end(), [](float x) { return std::isinf(x); }, kNan);
@@ -194,32 +227,64 @@ TEST_P(Attention, CacheRoundsToNearestEvenAndMarksWhatItCannotHold) {
   }
 }
 
-TEST_P(Attention, MatchesTheReferenceAtEveryHeadSize) {
-  for (const weft_datatype type : kCacheTypes) {
+TEST_P(Attention, Int8PagesHaveOneLayoutOnEveryTier) {
+  for (const float scale : {0.0F, 0.01F}) {
     for (const size_t size : RowLengths()) {
-      ExpectRight(RandomProblem({.heads = 1, .head_size = size, .cache_type = type}, 1, 70));
-      ExpectRight(RandomProblem({.heads = 3, .head_size = size, .cache_type = type}, 9, 70));
+      const Problem problem =
+          RandomProblem({kInt8, scale}, {.heads = 1, .head_size = size}, 1, kTileKeys);
+      std::vector<float> both = problem.keys;
+      both.insert(both.end(), problem.values.begin(), problem.values.end());
+      ASSERT_TRUE(AllNear(DecodeInt8Page(problem), reference::AsCached(problem.params, both), 0,
+                          3 * kRounding));
+    }
+  }
+}
+
+TEST_P(Attention, FixedScaleRoundsToNearestEvenWithin127Steps) {
+  Problem problem = RandomProblem({kInt8, 0.25F}, {.heads = 1, .head_size = 1}, 1, 1);
+  problem.keys = {0.125F, 0.375F, -0.625F, 31.87F, -31.87F, 31.875F, -32, kInfinity, kNan};
+  problem.values = problem.keys;
+  const Doubles half = {0, 0.5, -0.5, 31.75, -31.75, kNan, kNan, kNan, kNan};
+  const std::vector<float> decoded = DecodeInt8Page(problem);
+  EXPECT_TRUE(AllNear(Slice(decoded, 0, half.size()), half, 0));
+  EXPECT_TRUE(AllNear(Slice(decoded, half.size(), half.size()), half, 0));
+}
+
+TEST_P(Attention, FittedScalesFollowHeadsOfAnySize) {
+  constexpr size_t kSize = 20;
+  for (const float magnitude : {0.0F, 1e-37F, 1e-20F, 1e20F, 3e38F}) {
+    Problem problem = RandomProblem({kInt8}, {.heads = 1, .head_size = kSize}, 1, 1);
+    for (float& value : problem.values) value *= magnitude;
+    // Half a step; but a head too small for a normal scale may become zeros.
+    const double tolerance = std::max(magnitude / 254.0, 127 * kSmallestNormal);
+    EXPECT_TRUE(AllNear(Attend(problem), reference::Widen(problem.values), tolerance)) << magnitude;
+  }
+}
+
+TEST_P(Attention, MatchesTheReferenceAtEveryHeadSize) {
+  for (const CacheKind cache : kCaches) {
+    for (const size_t size : RowLengths()) {
+      ExpectRight(RandomProblem(cache, {.heads = 1, .head_size = size}, 1, 70));
+      ExpectRight(RandomProblem(cache, {.heads = 3, .head_size = size}, 9, 70));
     }
   }
 }
 
 TEST_P(Attention, MatchesTheReferenceAtEveryRowAndKeyCount) {
-  for (const weft_datatype type : kCacheTypes) {
+  for (const CacheKind cache : kCaches) {
     for (size_t positions = 1; positions <= 2 * kTileKeys + 1; ++positions) {
       const size_t tokens = (positions - 1) % 40 + 1;
-      ExpectRight(
-          RandomProblem({.heads = 1, .head_size = 16, .cache_type = type}, tokens, positions));
+      ExpectRight(RandomProblem(cache, {.heads = 1, .head_size = 16}, tokens, positions));
     }
   }
 }
 
 TEST_P(Attention, MatchesTheReferenceWithWindowsSinksAndCaps) {
-  for (const weft_datatype type : kCacheTypes) {
+  for (const CacheKind cache : kCaches) {
     for (const size_t window : {0, 1, 2, 17, 63, 64, 65, 128}) {
       for (const float cap : {0.0F, 1.5F, 50.0F}) {
         Problem problem = RandomProblem(
-            {.heads = 2, .head_size = 24, .soft_cap = cap, .window = window, .cache_type = type},
-            70, 210);
+            cache, {.heads = 2, .head_size = 24, .soft_cap = cap, .window = window}, 70, 210);
         ExpectRight(problem);
         problem.sinks = {-1, 3};
         ExpectRight(problem);
@@ -230,10 +295,10 @@ TEST_P(Attention, MatchesTheReferenceWithWindowsSinksAndCaps) {
 
 TEST_P(Attention, GivesTheSameBitsInAnyChunks) {
   constexpr size_t kTokens = 140;
-  for (const weft_datatype type : kCacheTypes) {
+  for (const CacheKind cache : kCaches) {
     for (const size_t window : {0, 37}) {
-      const Problem problem = RandomProblem(
-          {.heads = 1, .head_size = 40, .window = window, .cache_type = type}, kTokens, kTokens);
+      const Problem problem =
+          RandomProblem(cache, {.heads = 1, .head_size = 40, .window = window}, kTokens, kTokens);
       const std::vector<float> whole = Attend(problem);
       for (const size_t chunk : {1, 7, 70}) {
         for (size_t first = 0; first < kTokens; first += chunk) {
@@ -246,7 +311,7 @@ TEST_P(Attention, GivesTheSameBitsInAnyChunks) {
 }
 
 TEST_P(Attention, WindowCountsTheQuerysOwnPosition) {
-  for (const weft_datatype type : kCacheTypes) {
+  for (const weft_datatype type : kFloatTypes) {
     Problem problem = {{.heads = 1, .head_size = 1, .scale = 1, .window = 128, .cache_type = type},
                        {0},
                        std::vector<float>(129, 0)};
@@ -256,7 +321,7 @@ TEST_P(Attention, WindowCountsTheQuerysOwnPosition) {
 }
 
 TEST_P(Attention, SinkAddsToTheDenominatorAlone) {
-  for (const weft_datatype type : kCacheTypes) {
+  for (const weft_datatype type : kFloatTypes) {
     const auto output = [&](float sink) {
       return Attend(
           {{.heads = 1, .head_size = 1, .scale = 1, .cache_type = type}, {0}, {0}, {1}, {sink}})[0];
@@ -268,13 +333,15 @@ TEST_P(Attention, SinkAddsToTheDenominatorAlone) {
 }
 
 TEST_P(Attention, SurvivesScoresNear10000) {
-  for (const weft_datatype type : kCacheTypes) {
+  for (const CacheKind cache : kCaches) {
     for (const float query : {35.0F, -35.0F}) {
       // The window hides the whole first tile.
-      Problem problem =
-          RandomProblem({.heads = 1, .head_size = 64, .window = 100, .cache_type = type}, 8, 200);
+      Problem problem = RandomProblem(cache, {.heads = 1, .head_size = 64, .window = 100}, 8, 200);
       problem.queries.assign(problem.queries.size(), query);
-      problem.keys = random.Floats(problem.keys.size(), 35.5F, 35.7F);
+      problem.params.cache_scale *= 30;  // To hold these keys.
+      problem.keys = reference::AvoidCacheTies(problem.params,
+                                               random.Floats(problem.keys.size(), 35.5F, 35.7F));
+      problem.values = reference::AvoidCacheTies(problem.params, problem.values);
       ExpectRight(problem, 1e-2);
     }
   }
@@ -282,16 +349,25 @@ TEST_P(Attention, SurvivesScoresNear10000) {
 
 // Infinite keys would give scores that a soft cap, or a weight of 0, makes look valid.
 TEST_P(Attention, NumbersBeyondTheCachesRangeMakeOutputsNan) {
-  for (const float cap : {0.0F, 30.0F}) {
-    for (const float huge : {7e4F, -7e4F}) {
-      for (const auto operand : {&Problem::keys, &Problem::values}) {
-        Problem problem = RandomProblem(
-            {.heads = 1, .head_size = 1, .soft_cap = cap, .cache_type = weft_datatype_fp16}, 1,
-            150);
-        (problem.*operand)[random.Integer(0, 149)] = huge;
-        EXPECT_TRUE(std::isnan(Attend(problem)[0]));
-        problem.params.cache_type = weft_datatype_fp32;
-        EXPECT_TRUE(std::isfinite(Attend(problem)[0]));
+  const std::pair<CacheKind, float> excesses[] = {{{weft_datatype_fp16}, 7e4F},
+                                                  {{kInt8, 0.01F}, 1.28F},
+                                                  {{kInt8, 0.01F}, 1e30F},
+                                                  {{kInt8}, kInfinity},
+                                                  {{kInt8}, kNan}};
+  for (const auto& [cache, excess] : excesses) {
+    for (const float cap : {0.0F, 30.0F}) {
+      for (const float huge : {excess, -excess}) {
+        for (const auto operand : {&Problem::keys, &Problem::values}) {
+          Problem problem =
+              RandomProblem(cache, {.heads = 1, .head_size = 19, .soft_cap = cap}, 1, 150);
+          const size_t at = random.Integer(0, problem.keys.size() - 1);
+          (problem.*operand)[at] = huge;
+          EXPECT_TRUE(std::isnan(Attend(problem)[at % 19])) << Concat(cache.type, ", ", huge);
+          problem.params.cache_type = weft_datatype_fp32;
+          if (std::isfinite(huge)) {
+            EXPECT_TRUE(std::isfinite(Attend(problem)[at % 19]));
+          }
+        }
       }
     }
   }

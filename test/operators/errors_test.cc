@@ -85,6 +85,7 @@ TEST_F(ErrorsTest, PackingAndConverting) {
 TEST_F(ErrorsTest, CreatingWithFlagsOrTypesThatDoNotApply) {
   const size_t channels = 2;
   const double frequency = 1;
+  const weft_computed_rope_params rope = {1, 0, 2, 2, &frequency, 1};
   const weft_attention_params params = {1, 1, 8, 1, 0, 0, kF16};
   const auto expect_all = [&](weft_datatype t, uint32_t f, const char* cause, weft_status status) {
     EXPECT_TRUE(Rejects(weft_create_fully_connected(t, 8, 4, weights, nullptr, 0, 1, f, &none),
@@ -99,6 +100,7 @@ TEST_F(ErrorsTest, CreatingWithFlagsOrTypesThatDoNotApply) {
     EXPECT_TRUE(Rejects(weft_create_row_sum(t, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_rope(t, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_rope_table(t, 2, &frequency, 1, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_computed_rope(t, &rope, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_token_shift(t, 0, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_wkv4(t, 0, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_wkv6(t, 8, 0, f, &none), cause, status));
@@ -153,6 +155,31 @@ TEST_F(ErrorsTest, AttentionParameters) {
   EXPECT_TRUE(Rejects(create({4, 2, 8, 1, 0, 0, kQ4}), "not q4_0", kUnsupported));
   EXPECT_TRUE(Rejects(create({4, 2, 8, 1, 0, 0, kF16, 2}), "state offset"));
   EXPECT_TRUE(Rejects(weft_create_attention(kF32, nullptr, 0, &none), "params is null"));
+
+  EXPECT_TRUE(Rejects(create({4, 2, 8, 1, 0, 0, kF16, 0, 1}), "cache of f16 cannot be 1"));
+  for (const float scale : {-1.0F, 1e-40F, INFINITY, NAN}) {
+    EXPECT_TRUE(Rejects(create({4, 2, 8, 1, 0, 0, weft_datatype_int8, 0, scale}), "cache of int8"));
+  }
+  const weft_attention_params windowed = {4, 2, 8, 1, 0, 16, kF16};
+  EXPECT_TRUE(Rejects(weft_create_attention(kF32, &windowed, WEFT_FLAG_ATTENTION_UNMASKED, &none),
+                      "cannot have a window"));
+}
+
+TEST_F(ErrorsTest, ComputedRopeParameters) {
+  const double frequencies[] = {1, 1, NAN};
+  const auto create = [&](const weft_computed_rope_params& params) {
+    return weft_create_computed_rope(kF32, &params, 0, &none);
+  };
+  EXPECT_TRUE(Rejects(create({0, 1, 4, 4, frequencies, 1}), "0 heads"));
+  EXPECT_TRUE(Rejects(create({1, kHuge + 1, 4, 4, frequencies, 1}), "KV heads"));
+  EXPECT_TRUE(Rejects(create({4, 0, kHuge, 4, frequencies, 1}), "too large"));
+  EXPECT_TRUE(Rejects(create({1, 1, 2, 4, frequencies, 1}), "4 channels of a head of 2"));
+  EXPECT_TRUE(Rejects(create({1, 1, 4, 3, frequencies, 1}), "pairs"));
+  EXPECT_TRUE(Rejects(create({1, 1, 4, 0, frequencies, 1}), "pairs"));
+  EXPECT_TRUE(Rejects(create({1, 1, 6, 6, frequencies, 1}), "finite"));
+  EXPECT_TRUE(Rejects(create({1, 1, 4, 4, frequencies, INFINITY}), "finite"));
+  EXPECT_TRUE(Rejects(create({1, 1, 4, 4, nullptr, 1}), "frequencies is null"));
+  EXPECT_TRUE(Rejects(weft_create_computed_rope(kF32, nullptr, 0, &none), "params is null"));
 }
 
 TEST_F(ErrorsTest, RopeFrequencies) {

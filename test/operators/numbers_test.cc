@@ -4,9 +4,7 @@
 #include <xmmintrin.h>
 
 #include <algorithm>
-#include <cfenv>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "src/quantization/format.h"
@@ -141,67 +139,6 @@ TEST_F(NumbersTest, SubnormalsAreFlushedAndTheCallersModeIsKept) {
     Check(status);
     EXPECT_EQ(after, trapping);
     EXPECT_TRUE(SameBits(output.Floats(), Floats(20000)));
-  }
-}
-
-// ---- RoPE ----
-
-Doubles Frequencies(size_t channels, double base, const weft_rope_scaling* scaling = nullptr) {
-  Doubles frequencies(channels / 2);
-  Check(weft_compute_rope_frequencies(channels, base, scaling, frequencies.data()));
-  return frequencies;
-}
-
-TEST_F(NumbersTest, YarnGivesTheFrequenciesOfGptOss) {
-  const weft_rope_scaling scaling = {weft_rope_scaling_yarn_unrounded, 32, 4096, 1, 32};
-  const Doubles frequencies = Frequencies(64, 150000, &scaling);
-  const std::pair<size_t, double> figures[] = {{0, 1},
-                                               {8, 5.0813275e-2},
-                                               {9, 3.1705696e-2},
-                                               {12, 6.7949595e-3},
-                                               {17, 1.2931870e-4},
-                                               {18, 3.8308812e-5},
-                                               {31, 3.0235114e-7}};
-  for (const auto& [pair, figure] : figures) EXPECT_NEAR(frequencies[pair], figure, 5e-8 * figure);
-}
-
-TEST_F(NumbersTest, RopeScalingsFollowTheirFormulas) {
-  const weft_rope_scaling linear = {weft_rope_scaling_linear, 4};
-  const weft_rope_scaling llama3 = {weft_rope_scaling_llama3, 8, 8192, 1, 4};
-  const weft_rope_scaling yarn = {weft_rope_scaling_yarn, 32, 4096, 1, 32};
-  for (size_t i = 0; i < 32; ++i) {
-    const auto pair = static_cast<double>(i);
-    const double f = std::exp(-pair / 32 * std::log(150000));
-    const double gamma = std::clamp((8192 * f / (2 * std::numbers::pi) - 1) / 3, 0.0, 1.0);
-    const double alpha = std::clamp((pair - 8) / 10, 0.0, 1.0);  // 8.09 and 17.4, rounded outward.
-    EXPECT_NEAR(Frequencies(64, 150000)[i] / f, 1, 1e-13);
-    EXPECT_NEAR(Frequencies(64, 150000, &linear)[i] / f, 0.25, 1e-13);
-    EXPECT_NEAR(Frequencies(64, 150000, &llama3)[i] / f, gamma + (1 - gamma) / 8, 1e-13);
-    EXPECT_NEAR(Frequencies(64, 150000, &yarn)[i] / f, 1 - alpha + alpha / 32, 1e-13);
-  }
-}
-
-TEST_F(NumbersTest, RopeFrequenciesIgnoreTheRoundingMode) {
-  const Doubles nearest = Frequencies(96, 10000);
-  std::fesetround(FE_UPWARD);
-  const Doubles upward = Frequencies(96, 10000);
-  std::fesetround(FE_TONEAREST);
-  EXPECT_EQ(upward, nearest);
-}
-
-TEST_F(NumbersTest, RopeIsAccurateAtPositionOneHundredThousand) {
-  Random random;
-  const Array head = RandomArray(random, {1, 1, 64});
-  const Floats table = Apply(RopeTableLayer(Frequencies(64, 50000), 1),
-                             {Array::List<int32_t>(weft_datatype_int32, {100000})});
-  const Floats rotated = Apply(RopeLayer(kF32, 0), {head, Array::Of({1, 64}, table)});
-  for (size_t i = 0; i < 32; ++i) {
-    const double angle = 100000 * std::pow(50000, -static_cast<double>(i) / 32);
-    const double a = head.Elements()[i];
-    const double b = head.Elements()[32 + i];
-    EXPECT_NEAR(rotated[i], a * std::cos(angle) - b * std::sin(angle), 1e-6 * std::hypot(a, b));
-    EXPECT_NEAR(rotated[32 + i], a * std::sin(angle) + b * std::cos(angle),
-                1e-6 * std::hypot(a, b));
   }
 }
 

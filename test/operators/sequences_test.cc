@@ -54,7 +54,8 @@ TEST_P(StatefulTest, EachSequenceAloneInChunksEqualsTheBatch) {
     size_t row = 0;
     for (const weft_sequence& sequence : batch[kSequenceList].Elements<weft_sequence>()) {
       for (uint32_t done = 0; done < sequence.length;) {
-        const auto length = static_cast<uint32_t>(DrawChunk(random, sequence.length - done));
+        const uint32_t left = sequence.length - done;
+        const auto length = layer.causal ? static_cast<uint32_t>(DrawChunk(random, left)) : left;
         const Arrays chunk =
             ChunkOf(chunked, {sequence.slot, sequence.position + done, length}, row);
         ASSERT_TRUE(Identical(Step(layer, chunk, random.Integer(1, 3)), whole.Slice(row, length)))
@@ -129,12 +130,13 @@ struct Decoder {
   Array Attend(uint32_t position, const Array& query, const Array& key, const Array& value,
                size_t threads = 1) const {
     const Array sequences = SequenceArray({{0, position, static_cast<uint32_t>(query.rows())}});
-    return Step(AttentionLayer(params, false), {sequences, pages, query, key, value, sinks},
+    return Step(AttentionLayer(params, false, flags), {sequences, pages, query, key, value, sinks},
                 threads);
   }
 
   weft_attention_params params;
   Array sinks;
+  uint32_t flags = 0;
   Array pages = FreshPages(params, 1, 20);
 };
 
@@ -149,6 +151,9 @@ class AttentionTest : public TierTest, public testing::WithParamInterface<weft_d
             .cache_type = GetParam()};
   }
 
+  // Relative, for answers that are exact but for the rounding of an int8 cache's scales.
+  static double Tolerance() { return GetParam() == weft_datatype_int8 ? 2e-7 : 0; }
+
   Random random_source;
 };
 
@@ -156,21 +161,38 @@ TEST_P(AttentionTest, AWindowHoldsItsOwnPosition) {
   const Array zeros = Array::Of({129, 1}, std::vector<float>(129));
   const Array values = zeros.Clone();
   std::iota(values.Elements().begin(), values.Elements().end(), 0);
-  EXPECT_EQ(Decoder{Params(1, 128)}.Attend(0, zeros, zeros, values).Floats()[128], 64.5);
+  EXPECT_NEAR(Decoder{Params(1, 128)}.Attend(0, zeros, zeros, values).Floats()[128], 64.5,
+              64.5 * Tolerance());
 }
 
 TEST_P(AttentionTest, ASinkOnlyAddsToTheDenominator) {
   const Array zero = Array::Of({1, 1}, {0});
   const Decoder decoder = {Params(1), Array::Of({1}, {0})};
-  EXPECT_EQ(decoder.Attend(0, zero, zero, Array::Of({1, 1}, {1})).Floats()[0], 0.5);
+  EXPECT_NEAR(decoder.Attend(0, zero, zero, Array::Of({1, 1}, {1})).Floats()[0], 0.5, Tolerance());
+}
+
+TEST_P(AttentionTest, UnmaskedQueriesSeeEarlierCallsAndLaterTokens) {
+  const Decoder decoder = {.params = Params(1), .flags = WEFT_FLAG_ATTENTION_UNMASKED};
+  const auto attend = [&](uint32_t position, float value) {
+    const Array zeros = Array::Of({64, 1}, std::vector<float>(64));
+    const Array values = zeros.Clone();
+    values.Elements().back() = value;
+    return decoder.Attend(position, zeros, zeros, values).Floats();
+  };
+  EXPECT_TRUE(AllNear(attend(0, 64), Doubles(64, 1), Tolerance()));
+  EXPECT_TRUE(AllNear(attend(64, 32), Doubles(64, 0.75), Tolerance()));
 }
 
 TEST_P(AttentionTest, ScoresNearTenThousandStayAccurate) {
   for (const float sign : {1.0F, -1.0F}) {
     const Decoder decoder = {Params(4, 20)};  // Most tiles are fully masked for most queries.
     const Array query = RandomArray(random_source, {200, 4}, sign * 49.99F, sign * 50);
-    const Array key = RandomArray(random_source, {200, 4}, 49.9F, 50);
-    const Array value = RandomArray(random_source, {200, 4});
+    const auto heads = [&](float low, float high) {
+      return Array::Of({200, 4}, reference::AvoidCacheTies(decoder.params,
+                                                           random_source.Floats(800, low, high)));
+    };
+    const Array key = heads(49.9F, 50);
+    const Array value = heads(-1, 1);
     EXPECT_TRUE(AllNear(
         decoder.Attend(0, query, key, value).Floats(),
         reference::Attention(decoder.params, query.Elements(), key.Elements(), value.Elements()),
@@ -218,13 +240,13 @@ TEST_P(AttentionTest, DecodingALongContextOnManyThreadsEqualsPrefill) {
   }
 }
 
-TEST_P(AttentionTest, OnlyTheF32CacheHoldsHugeKeysAndValues) {
+TEST_P(AttentionTest, OnlyTheF16CacheLosesHugeKeysAndValues) {
   const Array one = Array::Of({2, 1}, {1, 1});
   const Array huge = Array::Of({2, 1}, {-1e5F, 1});
   const float from_key = Decoder{Params(1)}.Attend(0, one, huge, one).Floats()[1];
   const float from_value = Decoder{Params(1)}.Attend(0, one, one, huge).Floats()[1];
-  EXPECT_TRUE(GetParam() == kF16 ? std::isnan(from_key) : from_key == 1) << from_key;
-  EXPECT_TRUE(GetParam() == kF16 ? std::isnan(from_value) : from_value == -49999.5) << from_value;
+  const Doubles expected = GetParam() == kF16 ? Doubles{NAN, NAN} : Doubles{1, -49999.5};
+  EXPECT_TRUE(AllNear(std::vector{from_key, from_value}, expected, 0, Tolerance()));
 }
 
 TEST_P(AttentionTest, PositionsPastTheTableAreRejected) {
@@ -238,7 +260,7 @@ TEST_P(AttentionTest, PositionsPastTheTableAreRejected) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Caches, AttentionTest, testing::Values(kF32, kF16));
+INSTANTIATE_TEST_SUITE_P(Caches, AttentionTest, testing::Values(kF32, kF16, weft_datatype_int8));
 
 using RecurrenceTest = TierTest;
 

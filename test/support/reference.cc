@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <limits>
 #include <numbers>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 namespace weft::reference {
 namespace {
@@ -38,16 +40,39 @@ struct HalfFormat {
 constexpr HalfFormat kFloat16 = {10, 15};
 constexpr HalfFormat kBFloat16 = {7, 127};
 
-// Calls visit(index, step) for each activation of a block that is not all zeros.
-void ForEachInt8Step(Input activations, const auto& visit) {
-  for (size_t first = 0; first < activations.size(); first += kInt8Block) {
-    double peak = 0;
-    for (const double x : activations.subspan(first, kInt8Block)) {
-      peak = std::max(peak, std::abs(x));
+// Rounds to multiples of a step: a fixed one, or 1 / 127 of each block's largest magnitude.
+struct Int8Grid {
+  size_t block = kInt8Block;
+  double fixed_step = 0;
+
+  // Calls visit(index, step) for each number of a block that is not all zeros.
+  void ForEachStep(Input numbers, const auto& visit) const {
+    for (size_t first = 0; first < numbers.size(); first += block) {
+      double peak = 0;
+      for (const double x : numbers.subspan(first, block)) peak = std::max(peak, std::abs(x));
+      const double step = fixed_step != 0 ? fixed_step : peak / 127;
+      for (size_t i = 0; i < block && peak > 0; ++i) visit(first + i, step);
     }
-    for (size_t i = 0; i < kInt8Block && peak > 0; ++i) visit(first + i, peak / 127);
   }
-}
+
+  Doubles Round(Input numbers) const {
+    Doubles rounded(numbers.size());
+    ForEachStep(numbers, [&](size_t i, double step) {
+      rounded[i] = std::nearbyint(numbers[i] / step) * step;
+    });
+    return rounded;
+  }
+
+  std::vector<float> AvoidTies(std::vector<float> numbers) const {
+    ForEachStep(numbers, [&](size_t i, double step) {
+      const double steps = numbers[i] / step;
+      if (std::abs(steps - std::nearbyint(steps)) > 0.499) {
+        numbers[i] = static_cast<float>(std::trunc(steps) * step);
+      }
+    });
+    return numbers;
+  }
+};
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -73,12 +98,7 @@ Doubles ForEachStateColumn(const WkvInputs& inputs, Doubles& state, const auto& 
   return output;
 }
 
-std::vector<float> AsCached(const weft_attention_params& params, Input values) {
-  if (params.cache_type == weft_datatype_fp16) return RoundToFloat16(values);
-  return {values.begin(), values.end()};
-}
-
-double Score(const weft_attention_params& params, const float* query, const float* key) {
+double Score(const weft_attention_params& params, const float* query, const double* key) {
   double score = 0;
   for (size_t i = 0; i < params.head_size; ++i) score += double{query[i]} * key[i];
   score *= params.scale;
@@ -100,22 +120,10 @@ std::vector<float> RoundToFloat16(Input values) {
   return rounded;
 }
 
-Doubles RoundToInt8Blocks(Input activations) {
-  Doubles rounded(activations.size());
-  ForEachInt8Step(activations, [&](size_t i, double step) {
-    rounded[i] = std::nearbyint(activations[i] / step) * step;
-  });
-  return rounded;
-}
+Doubles RoundToInt8Blocks(Input activations) { return Int8Grid().Round(activations); }
 
 std::vector<float> AvoidInt8Ties(std::vector<float> activations) {
-  ForEachInt8Step(activations, [&](size_t i, double step) {
-    const double steps = activations[i] / step;
-    if (std::abs(steps - std::nearbyint(steps)) > 0.499) {
-      activations[i] = static_cast<float>(std::trunc(steps) * step);
-    }
-  });
-  return activations;
+  return Int8Grid().AvoidTies(std::move(activations));
 }
 
 Product MatrixProduct(std::span<const double> input, Input weights, size_t depth) {
@@ -214,6 +222,20 @@ Doubles Rope(Input heads, Input table_row, bool interleaved) {
   return output;
 }
 
+Doubles Rope(Input head, std::span<const double> frequencies, double position, double magnitude,
+             bool interleaved) {
+  Doubles output = Widen(head);
+  for (size_t i = 0; i < frequencies.size(); ++i) {
+    double& real = output[interleaved ? 2 * i : i];
+    double& imaginary = output[interleaved ? 2 * i + 1 : i + frequencies.size()];
+    const std::complex<double> rotated =
+        std::complex(real, imaginary) * std::polar(magnitude, position * frequencies[i]);
+    real = rotated.real();
+    imaginary = rotated.imag();
+  }
+  return output;
+}
+
 Doubles Wkv4(const WkvInputs& inputs, Doubles& state) {
   Doubles output(inputs.key.size());
   for (size_t at = 0; at < output.size(); ++at) {
@@ -261,18 +283,32 @@ Doubles Wkv7(const WkvInputs& inputs, Doubles& state) {
   });
 }
 
+Doubles AsCached(const weft_attention_params& params, Input heads) {
+  if (params.cache_type == weft_datatype_int8) {
+    return Int8Grid{params.head_size, params.cache_scale}.Round(heads);
+  }
+  return params.cache_type == weft_datatype_fp16 ? Widen(RoundToFloat16(heads)) : Widen(heads);
+}
+
+std::vector<float> AvoidCacheTies(const weft_attention_params& params, std::vector<float> heads) {
+  if (params.cache_type != weft_datatype_int8) return heads;
+  return Int8Grid{params.head_size, params.cache_scale}.AvoidTies(std::move(heads));
+}
+
 Doubles Attention(const weft_attention_params& params, Input queries, Input keys, Input values,
-                  Input sinks) {
+                  Input sinks, uint32_t flags) {
   const size_t size = params.head_size;
   const size_t kv_stride = params.kv_heads * size;
-  const size_t first_position = keys.size() / kv_stride - queries.size() / (params.heads * size);
-  const std::vector<float> cached_keys = AsCached(params, keys);
-  const std::vector<float> cached_values = AsCached(params, values);
+  const size_t positions = keys.size() / kv_stride;
+  const size_t first_position = positions - queries.size() / (params.heads * size);
+  const Doubles cached_keys = AsCached(params, keys);
+  const Doubles cached_values = AsCached(params, values);
   Doubles output(queries.size());
   for (size_t row = 0; row < queries.size() / size; ++row) {
     const size_t head = row % params.heads;
     const size_t kv_at = head / (params.heads / params.kv_heads) * size;
-    const size_t end = first_position + row / params.heads + 1;
+    const size_t end =
+        flags == WEFT_FLAG_ATTENTION_UNMASKED ? positions : first_position + row / params.heads + 1;
     const size_t begin = params.window == 0 ? 0 : end - std::min(end, params.window);
     Doubles weights;
     for (size_t j = begin; j < end; ++j) {

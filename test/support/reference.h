@@ -51,6 +51,10 @@ Doubles Softmax(Input row);
 // Rotates the heads of one token by one row of a table, whose size is that of a head.
 Doubles Rope(Input heads, Input table_row, bool interleaved);
 
+// Rotates one head by the angles position x frequency. Channels past the pairs are kept.
+Doubles Rope(Input head, std::span<const double> frequencies, double position, double magnitude,
+             bool interleaved);
+
 // ---- Recurrences of one sequence ----
 // They update `state` and return [tokens, channels].
 
@@ -67,9 +71,14 @@ Doubles Wkv7(const WkvInputs& inputs, Doubles& state);
 
 // ---- Attention of one sequence ----
 
+// Rounds whole heads of keys or values, which the cache can hold, as it does.
+Doubles AsCached(const weft_attention_params& params, Input heads);
+// As AvoidInt8Ties, if the cache is int8.
+std::vector<float> AvoidCacheTies(const weft_attention_params& params, std::vector<float> heads);
+
 // `keys` and `values` hold every position from 0 on, and are rounded to the cache type here. The
 // queries are those of the last positions. `sinks` may be empty.
 Doubles Attention(const weft_attention_params& params, Input queries, Input keys, Input values,
-                  Input sinks = {});
+                  Input sinks = {}, uint32_t flags = 0);
 
 }  // namespace weft::reference
