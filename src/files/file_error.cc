@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
+#include <system_error>
 
 namespace weft {
 namespace {
@@ -34,6 +36,12 @@ constexpr std::array<ForeignKind, 10> kForeignKinds = {{
 }};
 
 }  // namespace
+
+void FailWithErrno(const std::string& path, const char* action) {
+  const int code = errno;
+  Fail(code == ENOMEM ? weft_status_out_of_memory : weft_status_file_unreadable, path, ": cannot ",
+       action, " the file: ", std::generic_category().message(code));
+}
 
 void RefuseKnownForeignFile(std::string_view contents) {
   RequireValid(!contents.empty(), "the file is empty");

@@ -5,11 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <system_error>
 #include <utility>
 
-#include "src/base/error.h"
+#include "src/files/file_error.h"
 
 namespace weft {
 namespace {
@@ -20,12 +18,6 @@ struct Descriptor {
   }
   int number;
 };
-
-[[noreturn]] void FailWithErrno(const std::string& path, const char* action) {
-  const int code = errno;
-  Fail(code == ENOMEM ? weft_status_out_of_memory : weft_status_file_unreadable, path, ": cannot ",
-       action, " the file: ", std::generic_category().message(code));
-}
 
 }  // namespace
 

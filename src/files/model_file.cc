@@ -8,6 +8,7 @@
 #include "src/files/file_error.h"
 #include "src/files/printable.h"
 #include "src/files/readers.h"
+#include "src/quantization/retired_formats.h"
 
 namespace weft {
 namespace {
@@ -46,6 +47,13 @@ size_t FileTensor::ElementCount() const {
   return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<>());
 }
 
+std::span<const std::byte> FileTensor::Read(std::vector<std::byte>& storage) const {
+  if (retired == nullptr) return data;
+  storage.resize(GetFormat(datatype).Bytes(ElementCount()));
+  retired->upgrade(data, storage.data());
+  return storage;
+}
+
 ModelFile ModelFile::Open(const std::string& path) {
   if (IsFolder(path)) return ReadModelFolder(path);
   const auto file = std::make_shared<const MappedFile>(path);
@@ -77,7 +85,9 @@ std::optional<std::string> ModelFile::FindCompanion(std::string_view name) const
 const FileTensor& ModelFile::GetTensor(std::string_view name) const {
   RequireValid(!tensors_.empty(), path_, ": the file holds no weights");
   const auto found = indices_.find(name);
-  RequireValid(found != indices_.end(), path_, ": the tensor ", Quoted(name), " is missing");
+  if (found == indices_.end()) {
+    throw MissingTensorError(Concat(path_, ": the tensor ", Quoted(name), " is missing"));
+  }
   const FileTensor& tensor = tensors_[found->second];
   if (tensor.datatype == weft_datatype_invalid) {
     Fail(weft_status_unsupported_parameter, tensor.file->path(), ": the tensor ", Quoted(name),

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "src/base/error.h"
 #include "src/files/mapped_file.h"
 #include "src/files/metadata.h"
 #include "weft.h"
@@ -26,6 +27,8 @@ enum class Container : uint8_t {
 // The container that a file with these contents claims to be, if any.
 std::optional<Container> DetectContainer(std::string_view contents);
 
+struct RetiredFormat;
+
 struct FileTensor {
   std::string name;
   weft_datatype datatype = weft_datatype_invalid;  // A weight type, or invalid if Weft lacks it.
@@ -33,10 +36,18 @@ struct FileTensor {
   std::vector<size_t> shape;               // Outermost first.
   std::span<const std::byte> data;         // Row-major, at any alignment.
   std::shared_ptr<const MappedFile> file;  // Keeps `data` alive.
+  const RetiredFormat* retired = nullptr;  // If set, the layout of `data`.
 
   size_t ElementCount() const;
+  // The values as `datatype`: `data` itself, or its conversion from a retired format in `storage`.
+  std::span<const std::byte> Read(std::vector<std::byte>& storage) const;
   // Call once the data is copied, so that one copy stays resident. The data remains readable.
   void DropPages() const { file->DropPages(data); }
+};
+
+struct MissingTensorError : Error {
+  explicit MissingTensorError(const std::string& message)
+      : Error(weft_status_file_invalid, message) {}
 };
 
 // The message of every failure starts with the path of the file at fault.
@@ -60,7 +71,7 @@ class ModelFile {
   // Every tensor, whatever its type. A GGUF vocabulary has none.
   std::span<const FileTensor> tensors() const { return tensors_; }
   bool HasTensor(std::string_view name) const { return indices_.contains(name); }
-  // Fails if the tensor is missing (weft_status_file_invalid) or has a type that Weft lacks
+  // Fails if the tensor is missing (MissingTensorError) or has a type that Weft lacks
   // (weft_status_unsupported_parameter).
   const FileTensor& GetTensor(std::string_view name) const;
 

@@ -1,5 +1,6 @@
-// rwkv.cpp's container: a header, then tensors up to the end of the file, each after its record.
-#include <cstdint>
+#include "src/files/rwkv_bin.h"
+
+#include <array>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -8,44 +9,32 @@
 #include "src/files/tensor_record.h"
 
 namespace weft {
+namespace rwkv_bin {
 namespace {
 
-// The versions differ only in their quantized blocks.
-constexpr uint32_t kOldVersion = 100;
-constexpr uint32_t kVersion = 101;
-
-struct Header {
-  uint32_t magic;
-  uint32_t version;
-  uint32_t n_vocab;
-  uint32_t n_embed;
-  uint32_t n_layer;
-  uint32_t type_id;
-};
-
 // The ids are GGUF's, with Q4_1_O inserted.
-std::string_view TypeName(uint32_t id, uint32_t version) {
-  constexpr uint32_t kF16 = 1;
-  constexpr uint32_t kQ41O = 4;
-  constexpr uint32_t kLastRetired = 6;
-  constexpr uint32_t kLast = 16;
-  if (id > kLast) Fail(weft_status_unsupported_parameter, "the type id ", id, " is unknown");
-  const std::string_view name = id == kQ41O ? "q4_1_o" : GgmlTypeName(id > kQ41O ? id - 1 : id);
-  constexpr const char* kAdvice = " is retired; quantize the f16 or f32 model again";
-  if (id >= kQ41O && id <= kLastRetired) {
-    Fail(weft_status_unsupported_parameter, "the type ", name, kAdvice);
+constexpr uint32_t kQ41O = 4;
+constexpr uint32_t kLastRetired = 6;
+constexpr uint32_t kLastId = 16;
+
+// The types of the old version that Weft reads, by id.
+constexpr auto kOldTypes =
+    std::to_array<std::string_view>({"f32", "f16", "q4_0_2023", "q4_1_2023", "q4_1_o"});
+
+std::string_view NameOf(uint32_t id) {
+  if (id > kLastId) Fail(weft_status_unsupported_parameter, "the type id ", id, " is unknown");
+  return id == kQ41O ? kOldTypes[id] : GgmlTypeName(id > kQ41O ? id - 1 : id);
+}
+
+uint32_t IdOf(std::string_view type_name) {
+  for (uint32_t id = 0; id <= kLastId; ++id) {
+    if (NameOf(id) == type_name) return id;
   }
-  if (id > kF16 && version == kOldVersion) {
-    Fail(weft_status_unsupported_parameter, "the ", name, " of file version ", version, kAdvice);
-  }
-  return name;
+  Fail(weft_status_unsupported_parameter, "an rwkv.cpp file cannot hold the type ", type_name);
 }
 
 nlohmann::json Describe(const Header& header) {
-  if (header.version != kOldVersion && header.version != kVersion) {
-    Fail(weft_status_unsupported_parameter, "rwkv.cpp file version ", header.version,
-         " is not supported; versions ", kOldVersion, " and ", kVersion, " are");
-  }
+  CheckVersion(header.version);
   return {{"version", header.version},
           {"n_vocab", header.n_vocab},
           {"n_embed", header.n_embed},
@@ -76,12 +65,52 @@ std::vector<FileTensor> ReadTensors(ByteReader& bytes, uint32_t version,
 
 }  // namespace
 
+void CheckVersion(uint32_t version) {
+  if (version != kOldVersion && version != kVersion) {
+    Fail(weft_status_unsupported_parameter, "rwkv.cpp file version ", version,
+         " is not supported; versions ", kOldVersion, " and ", kVersion, " are");
+  }
+}
+
+std::string_view TypeName(uint32_t id, uint32_t version) {
+  if (version == kOldVersion && id < kOldTypes.size()) return kOldTypes[id];
+  const std::string_view name = NameOf(id);
+  if (version == kOldVersion || (id >= kQ41O && id <= kLastRetired)) {
+    Fail(weft_status_unsupported_parameter, "the ", name, " of file version ", version,
+         " is retired; quantize the f16 or f32 model again");
+  }
+  return name;
+}
+
+void WriteHeader(const Metadata& dimensions, std::string_view type_name, AtomicFile& file) {
+  const auto get = [&](const char* key) {
+    return static_cast<uint32_t>(dimensions.Get<size_t>(key));
+  };
+  const uint32_t id = IdOf(type_name);
+  const Header header = {kMagic,         id == kQ41O ? kOldVersion : kVersion,
+                         get("n_vocab"), get("n_embed"),
+                         get("n_layer"), id};
+  file.Write(std::as_bytes(std::span(&header, 1)));
+}
+
+void WriteRecord(std::string_view name, std::string_view type_name, std::span<const size_t> shape,
+                 AtomicFile& file) {
+  std::vector<uint32_t> fields = {static_cast<uint32_t>(shape.size()),
+                                  static_cast<uint32_t>(name.size()), IdOf(type_name)};
+  fields.insert(fields.end(), shape.rbegin(), shape.rend());
+  file.Write(std::as_bytes(std::span(fields)));
+  file.Write(std::as_bytes(std::span(name)));
+}
+
+}  // namespace rwkv_bin
+
 ModelFile ReadRwkvBin(const std::shared_ptr<const MappedFile>& file) {
   const std::string& path = file->path();
   ByteReader bytes(file->text());
-  const auto header = WithContext([&] { return bytes.Read<Header>(); }, path);
-  Metadata metadata(WithContext([&] { return Describe(header); }, path), path);
-  auto tensors = WithContext([&] { return ReadTensors(bytes, header.version, file); }, path);
+  const auto header = WithContext([&] { return bytes.Read<rwkv_bin::Header>(); }, path);
+  Metadata metadata(WithContext([&] { return rwkv_bin::Describe(header); }, path), path);
+  auto tensors =
+      WithContext([&] { return rwkv_bin::ReadTensors(bytes, header.version, file); }, path);
   return {path, Container::kRwkvBin, std::move(metadata), std::move(tensors)};
 }
 

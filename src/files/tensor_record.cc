@@ -9,6 +9,7 @@
 #include "src/files/file_limits.h"
 #include "src/files/printable.h"
 #include "src/quantization/format.h"
+#include "src/quantization/retired_formats.h"
 
 namespace weft {
 namespace {
@@ -29,6 +30,7 @@ struct TensorType {
   size_t block_values;
   size_t block_bytes;
   weft_datatype datatype = weft_datatype_invalid;
+  const RetiredFormat* retired = nullptr;
 };
 
 // Types that Weft cannot compute with. Their sizes let a file hold such tensors unused.
@@ -49,6 +51,11 @@ TensorType FindType(std::string_view name) {
   for (const Format& format : Formats()) {
     if (format.name == name) {
       return {format.name, format.block_values, format.block_bytes, format.datatype};
+    }
+  }
+  for (const RetiredFormat& format : RetiredFormats()) {
+    if (format.name == name) {
+      return {format.name, format.block_values, format.block_bytes, format.successor, &format};
     }
   }
   for (const TensorType& type : kOtherTypes) {
@@ -88,7 +95,8 @@ FileTensor LocateTensor(const TensorRecord& record, std::shared_ptr<const Mapped
       file->bytes().subspan(std::min(start, file->bytes().size()));
   RequireValid(size <= rest.size(), "the file is cut short: the data needs ", size,
                " bytes, but only ", rest.size(), " remain");
-  return {record.name, type.datatype, type.name, record.shape, rest.first(size), std::move(file)};
+  return {record.name,      type.datatype,   type.name,   record.shape,
+          rest.first(size), std::move(file), type.retired};
 }
 
 void SortByOffset(std::vector<FileTensor>& tensors) {

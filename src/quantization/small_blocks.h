@@ -15,6 +15,12 @@ namespace weft {
 
 constexpr size_t kSmallBlockValues = 32;
 
+// Equals std::round, which does not vectorize.
+inline int8_t RoundHalfAway(float exact) {
+  constexpr float kBelowHalf = 0x1.fffffep-2F;
+  return static_cast<int8_t>(exact + std::copysign(kBelowHalf, exact));
+}
+
 // Codes of 4 or 5 bits. The last 16 bytes hold the low bits of codes j and j + 16 in byte j; fifth
 // bits come before them, in a little-endian word.
 template <int kBits>
@@ -132,12 +138,7 @@ struct ByteBlock {
     const float step = std::max(extremes.max, -extremes.min) / 127;
     const float inverse = InverseOrZero(step);
     scale = ToFloat16(step);
-    for (size_t i = 0; i < kValues; ++i) {
-      // Equals std::round, which does not vectorize.
-      constexpr float kBelowHalf = 0x1.fffffep-2F;
-      const float exact = values[i] * inverse;
-      codes[i] = static_cast<int8_t>(exact + std::copysign(kBelowHalf, exact));
-    }
+    for (size_t i = 0; i < kValues; ++i) codes[i] = RoundHalfAway(values[i] * inverse);
     return IsFinite(scale);
   }
 

@@ -92,6 +92,9 @@ TEST(JsonTest, SaysWhatIsWrong) {
 
 TEST(PrintableTest, EscapesControlCharactersAndBrokenUtf8) {
   EXPECT_EQ(Printable("é 語\n\x7f\xc2\x9b\xe8\xaa"), R"(é 語\x0a\x7f\xc2\x9b\xe8\xaa)");
+  // An overlong slash, a surrogate, and a code past the last.
+  EXPECT_EQ(Printable("\xc0\xaf\xed\xa0\x80\xf4\x90\x80\x80😀"),
+            R"(\xc0\xaf\xed\xa0\x80\xf4\x90\x80\x80😀)");
   EXPECT_EQ(Quoted(std::string(5000, 'x')), "'" + std::string(200, 'x') + "...'");
 }
 

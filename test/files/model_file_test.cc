@@ -283,10 +283,13 @@ TEST(RwkvBinTest, ReadsAModelFromRwkvCpp) {
 TEST(RwkvBinTest, RefusesOldBlocksAndBadRecords) {
   // The header's type is at 20, and the tensor's rank, name length and type at 24, 28 and 32.
   const std::string file = RwkvBinBytes(kRwkvHeader, {Counting("a", {32}, weft_datatype_q4_0)});
-  ExpectRefused(Patched<uint32_t>(file, 4, 100), kUnsupported, "'a': the q4_0 of file version 100");
+  ExpectRefused(Patched<uint32_t>(Patched<uint32_t>(file, 4, 100), 32, 7), kUnsupported,
+                "'a': the q5_0 of file version 100 is retired");
   ExpectRefused(Patched<uint32_t>(file, 4, 1), kUnsupported, "file version 1 is not");
-  ExpectRefused(Patched<uint32_t>(file, 20, 4), kUnsupported, "q4_1_o is retired");
-  ExpectRefused(Patched<uint32_t>(file, 32, 6), kUnsupported, "q4_3 is retired");
+  ExpectRefused(Patched<uint32_t>(file, 20, 4), kUnsupported,
+                "q4_1_o of file version 101 is retired");
+  ExpectRefused(Patched<uint32_t>(file, 32, 6), kUnsupported,
+                "q4_3 of file version 101 is retired");
   ExpectRefused(Patched<uint32_t>(file, 32, 17), kUnsupported, "the type id 17");
   ExpectRefused(Patched<uint32_t>(file, 24, 0), kInvalid, "rank 0");
   ExpectRefused(Patched<int32_t>(file, 28, -1), kInvalid, "the length of a name");

@@ -25,8 +25,9 @@ std::vector<float> Checkpoint::ReadFloats(const std::string& name, size_t count)
   const FileTensor& tensor = Find(name);
   if (tensor.ElementCount() != count) RejectShape(tensor, Concat(count, " values"));
   std::vector<float> values(count);
-  ThrowIfFailed(weft_convert_values(tensor.datatype, weft_datatype_fp32, count, tensor.data.data(),
-                                    values.data(), nullptr));
+  std::vector<std::byte> storage;
+  ThrowIfFailed(weft_convert_values(tensor.datatype, weft_datatype_fp32, count,
+                                    tensor.Read(storage).data(), values.data(), nullptr));
   tensor.DropPages();
   weight_types_.Count(weft_datatype_fp32, count);
   return values;
@@ -36,7 +37,9 @@ Matrix Checkpoint::Pack(const std::string& name, const MatrixSpec& spec) {
   const FileTensor& tensor = Find(name);
   Matrix matrix = CheckShape(tensor, spec);
   const weft_datatype type = weight_types_.Choose(tensor.datatype, matrix.inputs, spec.role);
-  const std::byte* data = tensor.data.data() + tensor.data.size() / spec.parts * spec.part;
+  std::vector<std::byte> storage;
+  const std::span<const std::byte> whole = tensor.Read(storage);
+  const std::byte* data = whole.data() + whole.size() / spec.parts * spec.part;
   const uint32_t flags = spec.transposed ? WEFT_FLAG_TRANSPOSE_WEIGHTS : 0;
   const auto pack = [&] {
     return CreateOwned<Owned<weft_weights_t, weft_release_weights>>(
