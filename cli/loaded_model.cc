@@ -1,37 +1,12 @@
 #include "cli/loaded_model.h"
 
 #include <cstdio>
-#include <mutex>
-#include <system_error>
-#include <thread>
 
 #include "cli/hub/hub.h"
 #include "src/base/error.h"
 
 namespace weft::cli {
 namespace {
-
-// pthreadpool waits forever for a thread that failed to start, so first see that all of them can.
-void RequireThreads(size_t threads) {
-  std::mutex gate;
-  std::vector<std::jthread> probes;
-  const std::scoped_lock closed(gate);
-  try {
-    while (probes.size() + 1 < threads) {
-      probes.emplace_back([&gate] { const std::scoped_lock passage(gate); });
-    }
-  } catch (const std::system_error&) {
-    Fail(weft_status_out_of_memory, "the system allows only ", probes.size() + 1, " of ", threads,
-         " threads");
-  }
-}
-
-pthreadpool_t CreatePool(size_t threads) {
-  RequireThreads(threads);
-  pthreadpool_t pool = pthreadpool_create(threads);
-  if (pool == nullptr) Fail(weft_status_out_of_memory, "cannot create ", threads, " threads");
-  return pool;
-}
 
 weft_llm_model_options OptionsOf(const ModelFlags& flags) {
   weft_llm_model_options options = {.chunk_tokens = flags.chunk,
@@ -71,7 +46,7 @@ std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view tex
 LoadedModel::LoadedModel(const ModelFlags& flags) {
   const weft_llm_model_options options = OptionsOf(flags);
   path_ = ResolveModelPath(flags.model);
-  pool_.reset(CreatePool(ThreadCount(flags)));
+  pool_ = models::CreateThreadPool(ThreadCount(flags));
   model_ = CreateOwned<decltype(model_)>(weft_llm_load_model, path_.c_str(), &options, pool_.get());
   ThrowIfFailed(weft_llm_get_model_info(get(), &info_));
   if (!flags.tokenizer.empty()) UseTokenizer(flags.tokenizer);

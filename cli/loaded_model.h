@@ -9,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "src/models/graph/c_api.h"
+#include "src/models/thread_pool.h"
 #include "weft_llm.h"
 
 namespace weft::cli {
@@ -38,7 +39,7 @@ class LoadedModel {
   void UseTokenizer(const std::string& source);
 
   std::string path_;
-  Owned<pthreadpool_t, pthreadpool_destroy> pool_;
+  models::ThreadPool pool_;
   Owned<weft_llm_model_t, weft_llm_delete_model> model_;
   weft_llm_model_info info_{};
   OwnedTokenizer tokenizer_;

@@ -42,7 +42,7 @@ Evaluator::Evaluator(std::shared_ptr<const Model> model, pthreadpool_t pool, siz
   runtime_ = WithContext(create, model_->path());
 }
 
-void Evaluator::Evaluate(std::span<const Request> requests) {
+void Evaluator::Prepare(std::span<const Request> requests) {
   batch_.Plan(*model_, requests, chunk_tokens_);
   const std::span<const Chunk> chunks = batch_.chunks();
 
@@ -51,9 +51,11 @@ void Evaluator::Evaluate(std::span<const Request> requests) {
     request.sequence->Reserve(request.sequence->length() + request.tokens.size());
   }
   for (auto chunk = chunks.rbegin(); chunk != chunks.rend(); ++chunk) Reshape(chunk->shape);
+}
 
+void Evaluator::Run() {
   std::optional<size_t> first_failure;
-  for (const Chunk& chunk : chunks) {
+  for (const Chunk& chunk : batch_.chunks()) {
     const std::span<const Piece> pieces = batch_.PiecesOf(chunk);
     Reshape(chunk.shape);
     FillInputs(pieces, chunk.shape);

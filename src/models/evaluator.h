@@ -26,7 +26,13 @@ class Evaluator {
   size_t chunk_tokens() const { return chunk_tokens_; }
 
   // As weft_llm_evaluate.
-  void Evaluate(std::span<const Request> requests);
+  void Evaluate(std::span<const Request> requests) {
+    Prepare(requests);
+    Run();
+  }
+  // Validates and reserves, and reads no state. Run then fails only on logits that are not finite.
+  void Prepare(std::span<const Request> requests);
+  void Run();
 
  private:
   // Gives the runtime and its buffers this shape, unless they have it.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "src/files/model_file.h"
 #include "src/models/architectures/architecture.h"
 #include "src/models/graph/graph.h"
 #include "weft_llm.h"
@@ -15,7 +16,7 @@ namespace weft::models {
 class Model {
  public:
   // `weight_type` is what matrices are converted to, or weft_datatype_invalid.
-  Model(const std::string& path, weft_datatype weight_type, bool precise, pthreadpool_t pool);
+  Model(const ModelFile& file, weft_datatype weight_type, bool precise, pthreadpool_t pool);
 
   const std::string& path() const { return path_; }
   const char* architecture() const { return architecture_; }

@@ -13,13 +13,15 @@ namespace weft::models {
 class Sequence {
  public:
   explicit Sequence(std::shared_ptr<const Model> model);
+  // Continues from a recurrent state that the caller owns, and updates it in place.
+  Sequence(std::shared_ptr<const Model> model, float* state);
 
   const Model& model() const { return *model_; }
   size_t length() const { return length_; }
   bool failed() const { return failed_; }
 
   // Laid out as the model's StateLayout says.
-  std::span<std::byte> state() const { return {state_.data(), state_.size()}; }
+  std::span<std::byte> state() const { return {state_, layout().state_bytes}; }
   std::span<const Buffer> pages() const { return pages_; }
 
   // How many pages hold `length` tokens: none for a model without attention.
@@ -35,7 +37,8 @@ class Sequence {
   const StateLayout& layout() const { return model_->graph().state_layout(); }
 
   std::shared_ptr<const Model> model_;
-  Buffer state_;
+  Buffer own_state_;
+  std::byte* state_;
   Vector<Buffer> pages_;
   size_t length_ = 0;
   bool failed_ = false;

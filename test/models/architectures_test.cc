@@ -80,8 +80,8 @@ TEST(Rwkv, EveryVersionMatchesTheReferenceInLogitsAndState) {
     const std::vector<int32_t> tokens = RandomTokens(23, random.vocabulary);
     const RwkvResult expected = ReferenceRwkv(random, tokens);
 
-    const auto model =
-        std::make_shared<models::Model>(random.WriteBin(), weft_datatype_invalid, false, nullptr);
+    const auto model = std::make_shared<models::Model>(ModelFile::Open(random.WriteBin()),
+                                                       weft_datatype_invalid, false, nullptr);
     models::Sequence sequence(model);
     std::vector<float> logits(expected.logits.size());
     const models::Request request = {&sequence, tokens, weft_llm_output_all, logits.data()};

@@ -19,7 +19,7 @@ weft_status weft_llm_load_model(const char* path, const weft_llm_model_options* 
     const weft_llm_model_options chosen = options != nullptr ? *options : weft_llm_model_options{};
     weft::Require((chosen.flags & ~WEFT_FLAG_PRECISE) == 0, "unknown flags ", chosen.flags);
     const auto model = std::make_shared<const models::Model>(
-        &Deref(path, "path"), chosen.weight_type, chosen.flags != 0, pool);
+        weft::ModelFile::Open(&Deref(path, "path")), chosen.weight_type, chosen.flags != 0, pool);
     const size_t chunk =
         chosen.chunk_tokens != 0 ? chosen.chunk_tokens : models::kDefaultChunkTokens;
     out = new weft_llm_model{models::Evaluator(model, pool, chunk)};

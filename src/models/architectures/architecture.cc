@@ -54,7 +54,7 @@ Architecture DetectInFolder(const ModelFile& file) {
 
 Architecture DetectArchitecture(const ModelFile& file) {
   if (file.tensors().empty()) {
-    Fail(weft_status_file_invalid, file.path(), ": the file holds no weights");
+    throw MissingTensorError(file.path() + ": the file holds no weights");
   }
   if (file.container() == Container::kRwkvBin) return DetectInRwkvBin(file);
   return file.container() == Container::kGguf ? DetectInGguf(file) : DetectInFolder(file);

@@ -1,0 +1,16 @@
+// The pool of a program that does not get one from its caller.
+#pragma once
+
+#include <cstddef>
+
+#include "src/models/graph/c_api.h"
+#include "weft.h"
+
+namespace weft::models {
+
+using ThreadPool = Owned<pthreadpool_t, pthreadpool_destroy>;
+
+// Fails if the system does not allow that many threads.
+ThreadPool CreateThreadPool(size_t threads);
+
+}  // namespace weft::models

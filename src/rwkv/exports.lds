@@ -1,0 +1,4 @@
+{
+  global: rwkv_*;
+  local: *;
+};
