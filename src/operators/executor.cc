@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <thread>
 
 #include "src/base/float_mode.h"
@@ -12,21 +14,49 @@
 namespace weft {
 namespace {
 
-// Workers claim the tasks of the open phase from a counter. Whoever finishes its last task opens
-// the next phase, so nobody ever waits for a thread that holds no task.
+// A run of tasks that any worker may claim from. A late claim is either void or a good claim on the
+// next phase, since the end of the run changes together with its start.
+class TaskQueue {
+ public:
+  void Fill(size_t begin, size_t end) {
+    bounds_.store(uint64_t{end} << kEndShift | begin, std::memory_order_release);
+  }
+
+  std::optional<size_t> Claim() {
+    if (!NextOf(bounds_.load(std::memory_order_relaxed))) return std::nullopt;
+    return NextOf(bounds_.fetch_add(1, std::memory_order_acquire));
+  }
+
+ private:
+  static constexpr int kEndShift = 32;
+
+  static std::optional<size_t> NextOf(uint64_t bounds) {
+    const size_t next = static_cast<uint32_t>(bounds);
+    return next < bounds >> kEndShift ? std::optional(next) : std::nullopt;
+  }
+
+  std::atomic<uint64_t> bounds_ = 0;
+};
+
+// Each worker starts on its own run of a phase's tasks, so that it streams on through memory and
+// meets the same rows in step after step; then it claims from the others' runs. Whoever finishes
+// the last task opens the next phase, so nobody ever waits for a thread that holds no task.
 class Job {
  public:
-  Job(std::span<const Step> steps, const WorkerScratch& scratch, bool shared)
-      : step_(steps.begin()), end_(steps.end()), scratch_(scratch), shared_(shared) {}
+  Job(std::span<const Step> steps, const WorkerScratch& scratch, size_t workers)
+      : step_(steps.begin()), end_(steps.end()), scratch_(scratch), workers_(workers) {
+    for (size_t worker = 0; worker < workers; ++worker) std::construct_at(&QueueOf(worker));
+  }
 
   void Work(size_t worker) {
     const FloatMode mode;
-    std::byte* scratch = scratch_.data + worker * scratch_.stride;
+    std::byte* scratch = scratch_.data + worker * scratch_.stride + WorkerScratch::kQueueBytes;
     if (!started_.exchange(true)) OpenNextPhase(scratch);
     for (;;) {
       const uint32_t epoch = epoch_.load();
       if ((epoch & kFinished) != 0) return;
-      while (RunOneTask(scratch)) {
+      for (size_t i = 0; i < workers_; ++i) {
+        if (Drain(QueueOf((worker + i) % workers_), scratch)) break;
       }
       WaitForEpochAfter(epoch);
     }
@@ -36,43 +66,50 @@ class Job {
   // The epoch grows by kNextPhase with each shared phase, and by kFinished after the last.
   static constexpr uint32_t kFinished = 1;
   static constexpr uint32_t kNextPhase = 2;
-  static constexpr int kCountShift = 32;
 
-  bool RunOneTask(std::byte* scratch) {
-    // A ticket carries its phase's task count, so a late claim is either void or a good claim on
-    // the next phase. While its task is unfinished, step_ and phase_ stand still.
-    const uint64_t ticket = tickets_.fetch_add(1);
-    const size_t count = ticket >> kCountShift;
-    const size_t index = static_cast<uint32_t>(ticket);
-    if (index >= count) return false;
-    step_->op->Run(*step_, {phase_, index, count, scratch});
-    if (finished_tasks_.fetch_add(1) + 1 == count) {
-      ++phase_;
-      OpenNextPhase(scratch);
+  TaskQueue& QueueOf(size_t worker) const {
+    return *reinterpret_cast<TaskQueue*>(scratch_.data + worker * scratch_.stride);
+  }
+
+  // Returns whether this finished the phase. Until claimed tasks are counted, the phase stands.
+  bool Drain(TaskQueue& queue, std::byte* scratch) {
+    size_t done = 0;
+    for (; const std::optional<size_t> index = queue.Claim(); ++done) {
+      step_->op->Run(*step_, {phase_, *index, tasks_, scratch});
     }
+    if (done == 0 || unfinished_.fetch_sub(done) != done) return false;
+    ++phase_;
+    OpenNextPhase(scratch);
     return true;
   }
 
-  // Runs phases that are not worth sharing on the way.
+  // Runs the phases that are not worth sharing on the way.
   void OpenNextPhase(std::byte* scratch) {
     for (; step_ != end_; ++step_, phase_ = 0) {
       for (; phase_ < Plan::kMaxPhases; ++phase_) {
-        size_t count = step_->plan.tasks[phase_];
-        if (count == Plan::kCountLater) count = step_->op->CountTasks(*step_, phase_);
-        if (shared_ && count > 1) {
-          finished_tasks_.store(0, std::memory_order_relaxed);
-          tickets_.store(uint64_t{count} << kCountShift, std::memory_order_release);
-          return Announce(kNextPhase);
-        }
-        for (size_t i = 0; i < count; ++i) step_->op->Run(*step_, {phase_, i, count, scratch});
+        size_t tasks = step_->plan.tasks[phase_];
+        if (tasks == Plan::kCountLater) tasks = step_->op->CountTasks(*step_, phase_);
+        if (workers_ > 1 && tasks > 1) return Share(tasks);
+        for (size_t i = 0; i < tasks; ++i) step_->op->Run(*step_, {phase_, i, tasks, scratch});
       }
     }
     Announce(kFinished);
   }
 
+  void Share(size_t tasks) {
+    tasks_ = tasks;
+    unfinished_.store(tasks, std::memory_order_relaxed);
+    for (size_t worker = 0; worker < workers_; ++worker) {
+      const Range run = Task{.index = worker, .count = workers_}.Share(tasks);
+      // By the time an empty run is written, the next phase could have filled this queue.
+      if (run.size() > 0) QueueOf(worker).Fill(run.begin, run.end);
+    }
+    Announce(kNextPhase);
+  }
+
   void Announce(uint32_t event) {
     epoch_.fetch_add(event);
-    if (shared_) epoch_.notify_all();
+    if (workers_ > 1) epoch_.notify_all();
   }
 
   void WaitForEpochAfter(uint32_t epoch) {
@@ -91,12 +128,12 @@ class Job {
   std::span<const Step>::iterator step_;
   const std::span<const Step>::iterator end_;
   const WorkerScratch& scratch_;
-  const bool shared_;
+  const size_t workers_;
   size_t phase_ = 0;
+  size_t tasks_ = 0;
   std::atomic<bool> started_ = false;
-  std::atomic<uint64_t> tickets_ = 0;
-  std::atomic<uint32_t> finished_tasks_ = 0;
-  alignas(kCacheLine) std::atomic<uint32_t> epoch_ = 0;
+  alignas(kCacheLine) std::atomic<size_t> unfinished_ = 0;
+  std::atomic<uint32_t> epoch_ = 0;
 };
 
 bool IsWorthSharing(const Step& step) { return std::ranges::max(step.plan.tasks) > 1; }
@@ -107,10 +144,10 @@ size_t ThreadCount(pthreadpool_t pool) { return pthreadpool_get_threads_count(po
 
 void Execute(std::span<const Step> steps, const WorkerScratch& scratch, pthreadpool_t pool) {
   for (const Step& step : steps) step.CheckData();
-  const size_t workers = std::min(scratch.count, ThreadCount(pool));
-  const bool shared = workers > 1 && std::ranges::any_of(steps, IsWorthSharing);
-  Job job(steps, scratch, shared);
-  if (!shared) return job.Work(0);
+  const size_t workers =
+      std::ranges::any_of(steps, IsWorthSharing) ? std::min(scratch.count, ThreadCount(pool)) : 1;
+  Job job(steps, scratch, workers);
+  if (workers == 1) return job.Work(0);
   // Without the flag, idle workers would spin for milliseconds after each call.
   pthreadpool_parallelize_1d(
       pool, [](void* context, size_t worker) { static_cast<Job*>(context)->Work(worker); }, &job,

@@ -10,11 +10,13 @@ namespace weft {
 
 size_t ThreadCount(pthreadpool_t pool);
 
-// The scratch of `count` workers, side by side.
+// The scratch of `count` workers, side by side. Each starts with that worker's queue of tasks.
 struct WorkerScratch {
+  static constexpr size_t kQueueBytes = 2 * kCacheLine;  // CPUs fetch lines in pairs.
+
   WorkerScratch() = default;
   WorkerScratch(size_t workers, size_t bytes_each)
-      : count(workers), stride(RoundUp(bytes_each, 2 * kCacheLine)) {}
+      : count(workers), stride(kQueueBytes + RoundUp(bytes_each, kQueueBytes)) {}
   size_t bytes() const { return CheckedProduct(count, stride); }
 
   size_t count = 1;

@@ -62,11 +62,20 @@ class FullyConnected : public Op {
       step.In(2 * i + 1).RequireFloatsIfPresent({weights.output_channels}, "the bias");
       step.ShapeOutput(input.shape.WithChannels(weights.output_channels), i);
     }
-    const Totals totals = TotalsOf(step);
+    size_t values = 0;
+    size_t bytes = 0;
+    size_t panels = 0;
+    ForEachProduct(step, [&](const Product& product) {
+      panels += product.projection.weights->panels;
+      if (!product.prepares) return;
+      values += product.input.shape.elements();
+      bytes += product.PreparedBytes();
+    });
     const GemmKernels& gemm = kernels().gemm;
-    return {.tasks = {step.TasksFor(totals.prepared_rows, totals.prepared_values),
-                      step.TasksFor(totals.panels, totals.cycles)},
-            .scratch_bytes = totals.prepared_bytes,
+    const size_t blocks = RowBlocks(step);
+    return {.tasks = {step.TasksFor(MostRows(step), values),
+                      step.TasksFor(blocks * panels, blocks * CyclesPerBlock(step))},
+            .scratch_bytes = bytes,
             .worker_scratch_bytes =
                 gemm.scratch_bytes + kMaxBlockRows * gemm.panel_columns * sizeof(float)};
   }
@@ -74,15 +83,20 @@ class FullyConnected : public Op {
   void Run(const Step& step, const Task& task) const override {
     if (task.phase == 0) return Prepare(step, task);
     // Products differ in depth and format, so tasks share out their cycles, not their panels.
-    const Range share = task.Share(TotalsOf(step).cycles);
-    size_t earlier = 0;
-    ForEachProduct(step, [&](const Product& product) {
-      const size_t each = CyclesPerPanel(product);
-      const size_t cycles = Panels(product) * each;
-      const Range mine = share.Within(std::exchange(earlier, earlier + cycles), cycles);
-      Multiply(product, {DivideRoundUp(mine.begin, each), DivideRoundUp(mine.end, each)},
-               task.scratch);
-    });
+    const size_t blocks = RowBlocks(step);
+    const size_t block_cycles = CyclesPerBlock(step);
+    const Range share = task.Share(blocks * block_cycles);
+    for (size_t block = share.begin / block_cycles; block * block_cycles < share.end; ++block) {
+      size_t earlier = block * block_cycles;
+      ForEachProduct(step, [&](const Product& product) {
+        const size_t each = CyclesPerPanel(*product.projection.weights, product.rows());
+        const size_t cycles = product.projection.weights->panels * each;
+        const Range mine = share.Within(std::exchange(earlier, earlier + cycles), cycles);
+        if (mine.size() == 0) return;
+        Multiply(product, RowsOfBlock(product.rows(), block, blocks),
+                 {DivideRoundUp(mine.begin, each), DivideRoundUp(mine.end, each)}, task.scratch);
+      });
+    }
   }
 
  private:
@@ -91,20 +105,30 @@ class FullyConnected : public Op {
   // Few enough that the output is still in the cache for its bias and clamp.
   static constexpr size_t kMaxPanelsAtOnce = 16;
 
-  struct Totals {
-    size_t prepared_rows, prepared_values, prepared_bytes, panels, cycles;
-  };
+  static size_t MostRows(const Step& step) {
+    size_t rows = 0;
+    for (const Tensor* output : step.outputs) rows = std::max(rows, output->shape.rows());
+    return rows;
+  }
 
-  static size_t RowBlocks(const Product& product) {
-    return DivideRoundUp(product.rows(), kMaxBlockRows);
+  static size_t RowBlocks(const Step& step) { return DivideRoundUp(MostRows(step), kMaxBlockRows); }
+
+  Range RowsOfBlock(size_t rows, size_t block, size_t blocks) const {
+    const size_t each = RoundUp(DivideRoundUp(rows, blocks), kernels().gemm.row_multiple);
+    return {std::min(block * each, rows), std::min((block + 1) * each, rows)};
   }
-  // Each panel counts once for each block of rows.
-  static size_t Panels(const Product& product) {
-    return RowBlocks(product) * product.projection.weights->panels;
+
+  static size_t CyclesPerPanel(const weft_weights& weights, size_t rows) {
+    return DivideRoundUp(weights.panel_bytes * (std::min(rows, kMaxBlockRows) + 3), 32);
   }
-  static size_t CyclesPerPanel(const Product& product) {
-    const size_t rows = std::min(product.rows(), kMaxBlockRows);
-    return DivideRoundUp(product.projection.weights->panel_bytes * (rows + 3), 32);
+
+  size_t CyclesPerBlock(const Step& step) const {
+    size_t cycles = 0;
+    for (size_t i = 0; i < projections_.size(); ++i) {
+      const weft_weights& weights = *projections_[i].weights;
+      cycles += weights.panels * CyclesPerPanel(weights, step.Out(i).shape.rows());
+    }
+    return cycles;
   }
 
   void ForEachProduct(const Step& step, const auto& body) const {
@@ -125,27 +149,9 @@ class FullyConnected : public Op {
     }
   }
 
-  Totals TotalsOf(const Step& step) const {
-    Totals totals = {};
-    ForEachProduct(step, [&](const Product& product) {
-      if (product.prepares) {
-        totals.prepared_rows += product.rows();
-        totals.prepared_values += product.input.shape.elements();
-        totals.prepared_bytes += product.PreparedBytes();
-      }
-      totals.panels += Panels(product);
-      totals.cycles += Panels(product) * CyclesPerPanel(product);
-    });
-    return totals;
-  }
-
   void Prepare(const Step& step, const Task& task) const {
-    const Range share = task.Share(TotalsOf(step).prepared_rows);
-    size_t earlier = 0;
     ForEachProduct(step, [&](const Product& product) {
-      if (!product.prepares) return;
-      const Range rows =
-          share.Within(std::exchange(earlier, earlier + product.rows()), product.rows());
+      const Range rows = task.Share(product.prepares ? product.rows() : 0);
       for (size_t row = rows.begin; row < rows.end; ++row) {
         product.activations().prepare_row(product.input.Floats()[row],
                                           product.input.shape.channels(), product.PreparedRow(row),
@@ -154,16 +160,11 @@ class FullyConnected : public Op {
     });
   }
 
-  // `parts` counts the panels of the first block of rows, then those of the next.
-  void Multiply(const Product& product, Range parts, std::byte* scratch) const {
-    if (parts.size() == 0) return;
-    const size_t panels = product.projection.weights->panels;
-    const size_t block_rows =
-        RoundUp(DivideRoundUp(product.rows(), RowBlocks(product)), kernels().gemm.row_multiple);
-    for (size_t part = parts.begin; part < parts.end;) {
-      const size_t row = part / panels * block_rows;
-      part += MultiplyPanels(product, {row, std::min(row + block_rows, product.rows())},
-                             part % panels, std::min(parts.end - part, kMaxPanelsAtOnce), scratch);
+  void Multiply(const Product& product, Range rows, Range panels, std::byte* scratch) const {
+    if (rows.size() == 0) return;
+    for (size_t panel = panels.begin; panel < panels.end;) {
+      panel += MultiplyPanels(product, rows, panel, std::min(panels.end - panel, kMaxPanelsAtOnce),
+                              scratch);
     }
   }
 

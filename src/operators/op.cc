@@ -1,6 +1,7 @@
 #include "src/operators/op.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace weft {
 
@@ -10,11 +11,14 @@ void Step::ShapeOutput(const Shape& shape, size_t index, weft_datatype datatype)
 }
 
 size_t Step::TasksFor(size_t parts, size_t cycles) const {
-  // Handing a task to another core costs a few cache misses.
-  constexpr size_t kMinCycles = 3000;
-  constexpr size_t kMaxTasksPerThread = 8;
-  const size_t most = threads == 1 ? 1 : kMaxTasksPerThread * threads;
-  return std::min(parts, std::clamp<size_t>(cycles / kMinCycles, 1, most));
+  // Handing work to another core costs a few cache misses.
+  constexpr size_t kMinCyclesToShare = 6000;
+  if (threads == 1 || cycles < kMinCyclesToShare) return std::min<size_t>(parts, 1);
+  // Workers idle for about half a task at the end, and each task costs a little to start. The sum
+  // of the two is least near this square root.
+  constexpr size_t kCyclesToStart = 1000;
+  const size_t each = size_t{1} << std::bit_width(cycles / threads / (2 * kCyclesToStart)) / 2;
+  return std::min({parts, cycles / (kMinCyclesToShare / 2), threads * each});
 }
 
 void Step::Reshape() {
@@ -33,18 +37,6 @@ void Operands::Attach(Step& step, size_t num_inputs, size_t num_outputs) {
   for (size_t i = 0; i < tensors.size(); ++i) pointers[i] = &tensors[i];
   step.inputs = std::span(pointers).first(num_inputs);
   step.outputs = std::span(pointers).subspan(num_inputs, num_outputs);
-}
-
-Range Task::Share(size_t parts) const {
-  // Each task takes one part, if there are enough. The others go by a falling linear weight.
-  const size_t own = parts >= count ? 1 : 0;
-  const auto left_for = [&](size_t tasks) {
-    const auto spare = static_cast<__uint128_t>(parts - own * count);
-    const bool tapers = count >= 4;
-    return own * tasks +
-           static_cast<size_t>(spare * tasks * (tapers ? tasks : count) / (count * count));
-  };
-  return {parts - left_for(count - index), parts - left_for(count - index - 1)};
 }
 
 void RequireFlags(uint32_t flags, uint32_t allowed) {

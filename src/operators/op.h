@@ -86,9 +86,13 @@ struct Task {
   size_t count;
   std::byte* scratch;  // The worker's own, aligned to a cache line.
 
-  // This task's share of [0, parts). Shares shrink as the index grows: workers stream through
-  // long runs at first, and finish together on short ones. A share may be empty.
-  Range Share(size_t parts) const;
+  // This task's equal share of [0, parts). It may be empty.
+  Range Share(size_t parts) const {
+    const auto start = [&](size_t task) {
+      return parts / count * task + (parts % count * task + count - 1) / count;
+    };
+    return {start(index), start(index + 1)};
+  }
 };
 
 // Where an output lies inside input 0.

@@ -110,7 +110,7 @@ void weft_runtime::Reshape() {
   stage_ = Stage::kInputsChanged;
   try {
     for (size_t index = 0; index < steps_.size(); ++index) ReshapeNode(index);
-    if (peaks_ != planned_peaks_) AllocateArena();
+    if (peaks_ != planned_peaks_ || arena_.size() == 0) AllocateArena();
   } catch (...) {
     peaks_ = planned_peaks_;  // The sizes of a failed attempt must not burden the next one.
     throw;
