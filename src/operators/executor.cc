@@ -43,14 +43,14 @@ class TaskQueue {
 // the last task opens the next phase, so nobody ever waits for a thread that holds no task.
 class Job {
  public:
-  Job(std::span<const Step> steps, const WorkerScratch& scratch, size_t workers)
-      : step_(steps.begin()), end_(steps.end()), scratch_(scratch), workers_(workers) {
+  Job(std::span<const Step> steps, const WorkerMemory& memory, size_t workers)
+      : step_(steps.begin()), end_(steps.end()), memory_(memory), workers_(workers) {
     for (size_t worker = 0; worker < workers; ++worker) std::construct_at(&QueueOf(worker));
   }
 
   void Work(size_t worker) {
     const FloatMode mode;
-    std::byte* scratch = scratch_.data + worker * scratch_.stride + WorkerScratch::kQueueBytes;
+    std::byte* scratch = memory_.ScratchOf(worker);
     if (!started_.exchange(true)) OpenNextPhase(scratch);
     for (;;) {
       const uint32_t epoch = epoch_.load();
@@ -68,7 +68,7 @@ class Job {
   static constexpr uint32_t kNextPhase = 2;
 
   TaskQueue& QueueOf(size_t worker) const {
-    return *reinterpret_cast<TaskQueue*>(scratch_.data + worker * scratch_.stride);
+    return *reinterpret_cast<TaskQueue*>(memory_.QueueOf(worker));
   }
 
   // Returns whether this finished the phase. Until claimed tasks are counted, the phase stands.
@@ -127,7 +127,7 @@ class Job {
 
   std::span<const Step>::iterator step_;
   const std::span<const Step>::iterator end_;
-  const WorkerScratch& scratch_;
+  const WorkerMemory& memory_;
   const size_t workers_;
   size_t phase_ = 0;
   size_t tasks_ = 0;
@@ -140,13 +140,21 @@ bool IsWorthSharing(const Step& step) { return std::ranges::max(step.plan.tasks)
 
 }  // namespace
 
+void WorkerMemory::Reserve(size_t workers, size_t scratch_bytes) {
+  const size_t stride = kQueueBytes + RoundUp(scratch_bytes, kQueueBytes);
+  if (CheckedProduct(workers, stride) > memory_.size()) memory_ = Buffer(workers * stride);
+  workers_ = workers;
+  stride_ = stride;
+}
+
 size_t ThreadCount(pthreadpool_t pool) { return pthreadpool_get_threads_count(pool); }
 
-void Execute(std::span<const Step> steps, const WorkerScratch& scratch, pthreadpool_t pool) {
+void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool) {
   for (const Step& step : steps) step.CheckData();
-  const size_t workers =
-      std::ranges::any_of(steps, IsWorthSharing) ? std::min(scratch.count, ThreadCount(pool)) : 1;
-  Job job(steps, scratch, workers);
+  const size_t workers = std::ranges::any_of(steps, IsWorthSharing)
+                             ? std::min(memory.workers(), ThreadCount(pool))
+                             : 1;
+  Job job(steps, memory, workers);
   if (workers == 1) return job.Work(0);
   // Without the flag, idle workers would spin for milliseconds after each call.
   pthreadpool_parallelize_1d(

@@ -10,22 +10,26 @@ namespace weft {
 
 size_t ThreadCount(pthreadpool_t pool);
 
-// The scratch of `count` workers, side by side. Each starts with that worker's queue of tasks.
-struct WorkerScratch {
+// What each worker has to itself: its queue of tasks, and scratch.
+class WorkerMemory {
+ public:
+  // Allocates only to grow. A failure changes nothing.
+  void Reserve(size_t workers, size_t scratch_bytes);
+
+  size_t workers() const { return workers_; }
+  std::byte* QueueOf(size_t worker) const { return memory_.data() + worker * stride_; }
+  std::byte* ScratchOf(size_t worker) const { return QueueOf(worker) + kQueueBytes; }
+
+ private:
   static constexpr size_t kQueueBytes = 2 * kCacheLine;  // CPUs fetch lines in pairs.
 
-  WorkerScratch() = default;
-  WorkerScratch(size_t workers, size_t bytes_each)
-      : count(workers), stride(kQueueBytes + RoundUp(bytes_each, kQueueBytes)) {}
-  size_t bytes() const { return CheckedProduct(count, stride); }
-
-  size_t count = 1;
-  size_t stride = 0;
-  std::byte* data = nullptr;
+  size_t workers_ = 0;
+  size_t stride_ = 0;
+  Buffer memory_;
 };
 
-// Checks the data of every step, then runs them in order on up to `scratch.count` threads.
-void Execute(std::span<const Step> steps, const WorkerScratch& scratch, pthreadpool_t pool);
+// Checks the data of every step, then runs them in order on up to `memory.workers()` threads.
+void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool);
 
 // Calls body(range, scratch) on pieces of [0, parts), for work outside of operators.
 template <class Body>
@@ -43,10 +47,9 @@ void ParallelFor(pthreadpool_t pool, size_t parts, size_t cycles, size_t scratch
   const Loop loop(body, parts);
   Step step = {.op = &loop, .threads = ThreadCount(pool)};
   step.plan.tasks[0] = step.TasksFor(parts, cycles);
-  WorkerScratch scratch(step.threads, scratch_bytes);
-  const Buffer memory(scratch.bytes());
-  scratch.data = memory.data();
-  Execute({&step, 1}, scratch, pool);
+  WorkerMemory memory;
+  memory.Reserve(step.threads, scratch_bytes);
+  Execute({&step, 1}, memory, pool);
 }
 
 }  // namespace weft

@@ -17,13 +17,11 @@ void weft_operator::Reshape(std::initializer_list<Tensor> inputs, pthreadpool_t 
   for (Tensor* output : step.outputs) output->datatype = datatype_;
   step.Reshape();
   if (output_stride) step.outputs[0]->SetRowStride(*output_stride);
-  WorkerScratch workers(step.threads, step.plan.worker_scratch_bytes);
-  const size_t bytes = workers.bytes() + step.plan.scratch_bytes;
-  if (bytes > scratch_.size()) scratch_ = Buffer(bytes);
+  Buffer larger(step.plan.scratch_bytes > scratch_.size() ? step.plan.scratch_bytes : 0);
+  worker_memory_.Reserve(step.threads, step.plan.worker_scratch_bytes);
 
-  workers.data = scratch_.data();
-  step.scratch = scratch_.data() + workers.bytes();
-  worker_scratch_ = workers;
+  if (larger.size() > 0) scratch_ = std::move(larger);
+  step.scratch = scratch_.data();
   step_ = step;
   operands_ = operands;
   operands_.Attach(step_, inputs.size(), num_outputs_);
@@ -54,7 +52,7 @@ void weft_operator::Run(pthreadpool_t pool) const {
   if (stage_ != Stage::kReady) {
     Fail(weft_status_invalid_state, op_->name(), ": running needs a setup after the last reshape");
   }
-  Execute({&step_, 1}, worker_scratch_, pool);
+  Execute({&step_, 1}, worker_memory_, pool);
 }
 
 void weft::RequireF32(weft_datatype datatype) {

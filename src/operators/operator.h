@@ -47,7 +47,7 @@ struct weft_operator : weft::Allocated {  // NOLINT(readability-identifier-namin
   Stage stage_ = Stage::kCreated;
   weft::Operands operands_;
   weft::Step step_;
-  weft::WorkerScratch worker_scratch_;
+  weft::WorkerMemory worker_memory_;
   weft::Buffer scratch_;
 };
 

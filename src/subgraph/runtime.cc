@@ -13,8 +13,8 @@ weft_runtime::weft_runtime(Graph graph, pthreadpool_t pool)
       bound_(graph_.values.size()),
       allocations_(graph_.values.size() + graph_.nodes.size()),
       peaks_(allocations_.size() + 1),
-      planned_peaks_(peaks_),
-      worker_scratch_(ThreadCount(pool), 0) {
+      planned_peaks_(peaks_) {
+  worker_memory_.Reserve(ThreadCount(pool), 0);
   for (uint32_t id = 0; id < graph_.values.size(); ++id) {
     const Value& value = graph_.values[id];
     Require(value.available || !value.external(), "no node produces the external output ", id);
@@ -32,7 +32,7 @@ weft_runtime::weft_runtime(Graph graph, pthreadpool_t pool)
     steps_.push_back({.op = node.op.get(),
                       .inputs = add_operands(node.inputs),
                       .outputs = add_operands(node.outputs),
-                      .threads = worker_scratch_.count});
+                      .threads = worker_memory_.workers()});
     PlaceViews(node);
   }
   FindLifetimes();
@@ -110,7 +110,7 @@ void weft_runtime::Reshape() {
   stage_ = Stage::kInputsChanged;
   try {
     for (size_t index = 0; index < steps_.size(); ++index) ReshapeNode(index);
-    if (peaks_ != planned_peaks_ || arena_.size() == 0) AllocateArena();
+    if (peaks_ != planned_peaks_) AllocateArena();
   } catch (...) {
     peaks_ = planned_peaks_;  // The sizes of a failed attempt must not burden the next one.
     throw;
@@ -125,9 +125,9 @@ void weft_runtime::AllocateArena() {
   for (size_t i = 0; i < allocations_.size(); ++i) {
     allocations_[i].bytes = in_arena(i) ? peaks_[i] : 0;
   }
-  const size_t planned = PlanArena(allocations_);
-  const WorkerScratch workers(worker_scratch_.count, peaks_.back());
-  if (planned + workers.bytes() > arena_.size()) arena_ = Buffer(planned + workers.bytes());
+  const size_t bytes = PlanArena(allocations_);
+  worker_memory_.Reserve(worker_memory_.workers(), peaks_.back());
+  if (bytes > arena_.size()) arena_ = Buffer(bytes);
 
   const auto address = [&](size_t index) { return arena_.data() + allocations_[index].offset; };
   for (size_t id = 0; id < graph_.values.size(); ++id) {
@@ -136,8 +136,6 @@ void weft_runtime::AllocateArena() {
   for (size_t step = 0; step < steps_.size(); ++step) {
     steps_[step].scratch = address(ScratchIndex(step));
   }
-  worker_scratch_ = workers;
-  worker_scratch_.data = arena_.data() + planned;
   planned_peaks_ = peaks_;
 }
 
@@ -179,7 +177,7 @@ void weft_runtime::Invoke() const {
   if (stage_ != Stage::kReady) {
     Fail(weft_status_invalid_state, "invoking needs a setup after the last reshape");
   }
-  Execute(steps_, worker_scratch_, pool_);
+  Execute(steps_, worker_memory_, pool_);
 }
 
 weft_status weft_create_runtime(weft_subgraph_t subgraph, pthreadpool_t pool, uint32_t flags,

@@ -55,6 +55,6 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
   // The most bytes that each of those, and last a worker's scratch, has needed.
   weft::Vector<size_t> peaks_;
   weft::Vector<size_t> planned_peaks_;  // As they were when the arena was planned.
-  weft::WorkerScratch worker_scratch_;
+  weft::WorkerMemory worker_memory_;
   weft::Buffer arena_;
 };
