@@ -69,10 +69,9 @@ void ExpectOrderlyRuns(size_t num_steps, size_t rounds) {
   Check(weft_initialize(nullptr));
   for (size_t threads = 1; threads <= 8; ++threads) {
     const Ledger ledger(num_steps, threads);
-    WorkerScratch scratch(threads, 1);
-    std::vector<std::byte> memory(scratch.bytes());
-    scratch.data = memory.data();
-    for (size_t i = 0; i < rounds; ++i) Execute(ledger.steps(), scratch, Pool(threads));
+    WorkerMemory memory;
+    memory.Reserve(threads, 1);
+    for (size_t i = 0; i < rounds; ++i) Execute(ledger.steps(), memory, Pool(threads));
     EXPECT_EQ(ledger.faults(), 0) << threads << " threads";
     EXPECT_EQ(ledger.runs(), std::vector(ledger.runs().size(), rounds)) << threads << " threads";
   }
