@@ -53,10 +53,17 @@ struct BenchFlags {
   bool json = false;
 };
 
+struct CheckAttentionFlags {
+  std::string folder;
+  std::string write;
+  double kv_scale = 1;
+};
+
 void Run(const ModelFlags& model, const RunFlags& flags);
 void Logits(const ModelFlags& model, const LogitsFlags& flags);
 void Tokenize(const ModelFlags& model, const TextFlags& flags);
 void Bench(const ModelFlags& model, const BenchFlags& flags);
 void Info(const ModelFlags& model);
+void CheckAttention(const CheckAttentionFlags& flags);
 
 }  // namespace weft::cli

@@ -118,6 +118,17 @@ void AddInfo(CLI::App& app, ModelFlags& model) {
   command.final_callback([&] { Info(model); });
 }
 
+void AddCheckAttention(CLI::App& app, CheckAttentionFlags& flags) {
+  CLI::App& command = *app.add_subcommand(
+      "check-attention", "Compare a dump of attention's stages with the kernel's own");
+  command.add_option("DIR", flags.folder, "A folder of XQA's raw files")->type_name("")->required();
+  command.add_option("--kv-scale", flags.kv_scale, "What 1 stands for in the files of k and v")
+      ->capture_default_str();
+  command.add_option("--write", flags.write, "Do not compare, but write the kernel's dump here")
+      ->type_name("FOLDER");
+  command.final_callback([&] { CheckAttention(flags); });
+}
+
 void ParseAndRun(int argc, char** argv) {
   CLI::App app("Runs language models on the CPU.", "weft");
   app.footer("The environment variable WEFT_ISA caps the instruction-set tier.");
@@ -127,11 +138,13 @@ void ParseAndRun(int argc, char** argv) {
   LogitsFlags logits;
   TextFlags tokenize;
   BenchFlags bench;
+  CheckAttentionFlags check_attention;
   AddRun(app, model, run);
   AddLogits(app, model, logits);
   AddTokenize(app, model, tokenize);
   AddBench(app, model, bench);
   AddInfo(app, model);
+  AddCheckAttention(app, check_attention);
   ThrowIfFailed(weft_initialize(nullptr));
   try {
     app.parse(argc, argv);

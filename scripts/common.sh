@@ -12,6 +12,7 @@ BUILD_PACKAGES=(
 )
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" libgtest-dev libgmock-dev libbenchmark-dev libxnnpack-dev binutils
+  python3-numpy
 )
 
 fail() {

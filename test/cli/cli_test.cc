@@ -125,6 +125,24 @@ TEST(Help, GoesToStandardOutput) {
   EXPECT_THAT(Weft("--help").out, HasSubstr("tokenize"));
 }
 
+TEST(CheckAttention, WritesADumpAndChecksIt) {
+  const std::string folder = MakeTemporaryFolder();
+  const std::string command = "check-attention " + folder;
+  WriteFile(folder + "/q_8x32x32_f16.bin", std::string(2 * 32 * 256, ' '));
+  WriteFile(folder + "/k_8x4x64x32_f16.bin", std::string(2 * 256 * 256, '0'));
+  WriteFile(folder + "/v_8x4x32x64_f16.bin", std::string(2 * 256 * 256, '@'));
+  ExpectOneLine(Weft(command), 1, "qk_4x32x64_f32.bin: cannot open");
+  ExpectOneLine(Weft(command + " --kv-scale 0"), 2, "--kv-scale");
+
+  ASSERT_EQ(Weft(command + " --kv-scale 0.25 --write " + folder).exit_code, 0);
+  const Outcome passed = Weft(command + " --kv-scale 0.25");
+  EXPECT_EQ(passed.exit_code, 0) << passed.err;
+  EXPECT_THAT(passed.out, MatchesRegex("([[:alnum:]]+ +ok, within [^\n]+\n){6}"));
+  const Outcome failed = Weft(command);
+  EXPECT_EQ(failed.exit_code, 1);
+  EXPECT_THAT(failed.err, StartsWith("weft: x is off at tile 0, row 0, column 0: "));
+}
+
 TEST(Failure, WrongUsageExitsWith2) {
   ExpectOneLine(Weft(""), 2, "subcommand");
   ExpectOneLine(Weft("walk"), 2, "walk");
