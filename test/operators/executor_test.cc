@@ -71,6 +71,7 @@ void ExpectOrderlyRuns(size_t num_steps, size_t rounds) {
     const Ledger ledger(num_steps, threads);
     WorkerMemory memory;
     memory.Reserve(threads, 1);
+    for (size_t i = 0; i < threads; ++i) *memory.ScratchOf(i) = std::byte{0};  // Not busy.
     for (size_t i = 0; i < rounds; ++i) Execute(ledger.steps(), memory, Pool(threads));
     EXPECT_EQ(ledger.faults(), 0) << threads << " threads";
     EXPECT_EQ(ledger.runs(), std::vector(ledger.runs().size(), rounds)) << threads << " threads";
