@@ -43,8 +43,9 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFla
                   "A tokenizer.json, World vocabulary or GGUF file, in place of the model's own")
       ->type_name("FILE");
   command
-      .add_option("--quantize", flags.quantize,
-                  "Convert the weights while loading, to a type such as q8_0, q4_k, q4_0 or f16")
+      .add_option(
+          "--quantize", flags.quantize,
+          "Convert the weights while loading, to a type such as q8_0, q4_k, q4_0, nuq or f16")
       ->type_name("TYPE");
   AddCount(command, "--chunk", flags.chunk,
            "Tokens that go through the model at once; results do not depend on it", 1);

@@ -74,6 +74,7 @@ enum weft_datatype {
   weft_datatype_sequence = 5, /* struct weft_sequence */
   weft_datatype_pointer = 6,  /* void*, in a table of state */
   weft_datatype_int8 = 7,     /* KV caches only */
+  weft_datatype_uint8 = 8,    /* the bytes of NUQ streams */
   /* Weights only, in GGUF's block layouts. Blocks hold 32 values, or 256 for q4_k and q6_k. */
   weft_datatype_q4_0 = 32,
   weft_datatype_q4_1 = 33,
@@ -81,7 +82,10 @@ enum weft_datatype {
   weft_datatype_q5_1 = 35,
   weft_datatype_q8_0 = 36,
   weft_datatype_q4_k = 37,
-  weft_datatype_q6_k = 38
+  weft_datatype_q6_k = 38,
+  /* Weights only. A block is a bf16 scale, then one group of a NUQ stream. Rows have any length:
+   * the last block may be cut short, to 16 bytes of indices for every 32 values begun. */
+  weft_datatype_nuq = 39
 };
 
 /* A short lower-case name such as "f16" or "q4_0"; "invalid" for an unknown type. */
@@ -94,9 +98,12 @@ enum weft_status weft_find_weight_datatype(const char* name, enum weft_datatype*
 enum weft_status weft_get_datatype_block(enum weft_datatype datatype, size_t* values_out,
                                          size_t* bytes_out);
 
-/* Converts `count` values, a whole number of blocks, between weight types. The buffers need no
- * alignment at all. Fails, with `output` unspecified, on a value that the output type cannot hold:
- * one that is too large or, for a block type, not finite. */
+/* The bytes in a row of `count` values. But for nuq, a row is a whole number of blocks. */
+enum weft_status weft_get_row_size(enum weft_datatype datatype, size_t count, size_t* bytes_out);
+
+/* Converts a row of `count` values between weight types. The buffers need no alignment at all.
+ * Fails, with `output` unspecified, on a value that the output type cannot hold: one that is too
+ * large or, for a block type, not finite. */
 enum weft_status weft_convert_values(enum weft_datatype input_type, enum weft_datatype output_type,
                                      size_t count, const void* input, void* output,
                                      pthreadpool_t pool);
@@ -109,7 +116,7 @@ typedef struct weft_weights* weft_weights_t;
 #define WEFT_FLAG_TRANSPOSE_WEIGHTS 0x1u
 
 /* Copies `data`, [output_channels, input_channels] of `source_type` at any alignment, converting it
- * as weft_convert_values does if `packed_type` differs. Rows are whole numbers of blocks. */
+ * row by row as weft_convert_values does if `packed_type` differs. */
 enum weft_status weft_pack_weights(enum weft_datatype source_type, enum weft_datatype packed_type,
                                    size_t output_channels, size_t input_channels, const void* data,
                                    uint32_t flags, pthreadpool_t pool, weft_weights_t* weights_out);
@@ -193,9 +200,10 @@ enum weft_status weft_invoke_runtime(weft_runtime_t runtime);
 /* ---- Fully connected -----------------------------------------------------------------------
  *
  * output [rows, output_channels] = clamp(input [rows, input_channels] x weights' + bias).
- * Against block-type weights, activations are rounded to int8 in blocks of 32. */
+ * Against block-type weights, activations are rounded to int8 in blocks of 32, and the centres of
+ * nuq weights to multiples of 1 / 64 of their scale. */
 
-/* Keep activations in f32. */
+/* Keep activations in f32, and centres exact. */
 #define WEFT_FLAG_PRECISE 0x4u
 
 /* `bias` is null or [output_channels], and is copied. Use -INFINITY and INFINITY for no clamp. */
@@ -576,6 +584,68 @@ enum weft_status weft_define_attention(weft_subgraph_t subgraph,
                                        uint32_t query_id, uint32_t key_id, uint32_t value_id,
                                        uint32_t sinks_id, uint32_t sequences_id, uint32_t pages_id,
                                        uint32_t output_id, uint32_t flags);
+
+/* ---- Non-uniform quantization ---------------------------------------------------------------
+ *
+ * A NUQ stream, in gemma.cpp's layout, is a series of groups of 256 values. A group is 16 centres
+ * of one SFP8 byte each, then a 4-bit index for each value, the earlier one in a byte's low half.
+ * The last group may be short. A value is its centre times `scale`, a positive number that the
+ * caller keeps beside the stream. `offset` counts values from the stream's start and is a multiple
+ * of 256. Values to encode, cluster or measure must be finite. */
+
+#define WEFT_NUQ_GROUP_VALUES 256
+#define WEFT_NUQ_CLUSTERS 16
+#define WEFT_SFP8_MAX 1.875f
+
+/* SFP8 is gemma.cpp's 8-bit float, with its rounding. A magnitude above 1.875 is an error. */
+enum weft_status weft_encode_sfp8(size_t count, const float* values, uint8_t* bytes);
+enum weft_status weft_decode_sfp8(size_t count, const uint8_t* bytes, float* values);
+
+/* Finds the clusters of least squared error for 1 to 256 values, less the low 8 bits of each. Of
+ * equally good choices it takes the one whose clusters start earliest. Writes 16 `centres`, unused
+ * ones first as zeros and the others ascending, and `count` indices. */
+enum weft_status weft_cluster_nuq(size_t count, const float* values, float* centres,
+                                  uint8_t* indices, size_t* unused_clusters_out);
+
+/* The bytes in a stream of `count` values. */
+enum weft_status weft_get_nuq_stream_size(size_t count, size_t* bytes_out);
+
+/* The least power of two, from 1 on, under which a stream can hold these values. */
+enum weft_status weft_compute_nuq_scale(size_t count, const float* values, float* scale_out);
+
+/* Replaces the groups from `offset` on, so `count` is a multiple of 256 unless the stream ends
+ * there. A magnitude above 1.875 x `scale` is an error. `unused_clusters_out` is optional. */
+enum weft_status weft_encode_nuq(size_t count, const float* values, float scale, void* stream,
+                                 size_t offset, pthreadpool_t pool, size_t* unused_clusters_out);
+
+/* Writes `count` values from `offset` on, as fp32 or rounded to bf16. */
+enum weft_status weft_decode_nuq(enum weft_datatype datatype, const void* stream, float scale,
+                                 size_t offset, size_t count, void* output);
+
+/* The dot product of those values with `vector` [count], fp32 or bf16, summed in f32. */
+enum weft_status weft_dot_nuq(enum weft_datatype datatype, const void* stream, float scale,
+                              size_t offset, size_t count, const void* vector, float* dot_out);
+
+/* Decodes uint8 input [rows, bytes], each row a stream of `channels` values, to output
+ * [rows, channels], fp32 or bf16. */
+enum weft_status weft_create_nuq_decode(enum weft_datatype datatype, size_t channels, float scale,
+                                        uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_nuq_decode(weft_operator_t op, size_t rows, pthreadpool_t pool);
+enum weft_status weft_setup_nuq_decode(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_nuq_decode(weft_subgraph_t subgraph, size_t channels, float scale,
+                                        uint32_t input_id, uint32_t output_id, uint32_t flags);
+
+/* Statistics of the errors e = |original - decoded|. Without errors, all but the count are 0. */
+struct weft_distortion {
+  double p_norm;    /* the mean of (mean of e^3)^(1/3) and (mean of e^6)^(1/6) */
+  double snr;       /* the geometric mean of 1 + |original| / e, wherever e is not 0 */
+  float max_error;  /* the largest e */
+  size_t max_index; /* where that first occurs */
+  size_t exact_count;
+};
+
+enum weft_status weft_measure_distortion(size_t count, const float* original, const float* decoded,
+                                         struct weft_distortion* distortion_out);
 
 #pragma GCC visibility pop
 

@@ -35,7 +35,7 @@ struct weft_llm_model_options {
   /* Converts matrices to this weight type while loading; the default keeps the file's types.
    * Vectors, position embeddings and RWKV's low-rank matrices keep their precision, and the output
    * matrix takes q6_k in place of a narrower type. A matrix whose width is no whole number of
-   * blocks takes q5_0 for q4_k and q8_0 for q6_k, or else stays as it is. */
+   * blocks takes q5_0 for q4_k and q8_0 for q6_k, or else stays as it is; nuq fits any width. */
   enum weft_datatype weight_type;
   /* How many tokens go through the model at once. This bounds memory and changes no result. */
   size_t chunk_tokens;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "src/microkernels/gemm/integer_tile.h"
+#include "src/microkernels/gemm/nuq_format.h"
 #include "src/microkernels/gemm/pack.h"
 
 namespace weft::WEFT_TIER {
@@ -36,11 +37,12 @@ struct IntegerArithmetic {
   static constexpr size_t kPackedTileRows = 4;
 
   static void Unpack(const std::byte* weights, size_t depth, Unpacked* groups) {
-    const auto* blocks = reinterpret_cast<const Packed*>(weights);
-    for (size_t block = 0; block < depth / Format::kValues; ++block) {
+    BlockReader<Packed> reader(reinterpret_cast<const Packed*>(weights));
+    for (size_t first = 0; first < GroupsIn(depth); first += Packed::kGroups) {
+      const auto& block = reader.Next();
       WEFT_UNROLL
       for (size_t group = 0; group < Packed::kGroups; ++group) {
-        (groups++)->Unpack(blocks[block], group);
+        (groups++)->Unpack(block, group);
       }
     }
   }
@@ -75,11 +77,6 @@ template <size_t kRows, size_t kPrefetchLines, class T>
       [&](const T* /*row*/) WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
 }
 
-template <class Format>
-constexpr size_t PanelBytes(size_t depth) {
-  return depth / Format::kValues * Format::kPackedBytes;
-}
-
 // `Packed` is the type through which a tile reads the packed weights, or void if none can.
 template <class Format, class Arithmetic, class Packed>
 void Multiply(const GemmTask& task) {
@@ -106,7 +103,7 @@ void Multiply(const GemmTask& task) {
     for (size_t k = 0; k < task.depth; k += Chunk::kValues, activations += task.chunk_stride) {
       const size_t depth = Least(Chunk::kValues, task.depth - k);
       // While several tiles pass over this chunk, they fetch the next one between them.
-      Lookahead ahead = {weights + (passes == 1 ? kGemvLookahead : PanelBytes<Format>(depth)),
+      Lookahead ahead = {weights + (passes == 1 ? kGemvLookahead : Format::PanelBytes(depth)),
                          pace};
       const auto run_tile = [&](size_t row, auto height, auto lines, const auto* source) {
         Tile<height, lines>(reinterpret_cast<const Chunk*>(activations) + row, source, depth,
@@ -129,7 +126,7 @@ void Multiply(const GemmTask& task) {
             },
             unpacked_rows);
       }
-      weights += PanelBytes<Format>(depth);
+      weights += Format::PanelBytes(depth);
     }
   }
 }
@@ -140,7 +137,7 @@ void DecodeColumn(const std::byte* panel, size_t column, size_t depth, float* va
   auto* decoded = reinterpret_cast<float*>(scratch);
   for (size_t k = 0; k < depth; k += FloatChunk::kValues) {
     const size_t count = Least(FloatChunk::kValues, depth - k);
-    DecodePanel<Format>(panel + PanelBytes<Format>(k), count, decoded);
+    DecodePanel<Format>(panel + Format::PanelBytes(k), count, decoded);
     for (size_t i = 0; i < count; ++i) values[k + i] = decoded[i * kPanelColumns + column];
   }
 }
@@ -173,6 +170,7 @@ constexpr WeightKernels kFormats[] = {
     KernelsFor<Q8Format>(weft_datatype_q8_0),
     KernelsFor<Q4KFormat>(weft_datatype_q4_k),
     KernelsFor<Q6KFormat>(weft_datatype_q6_k),
+    KernelsFor<NuqFormat>(weft_datatype_nuq),
 };
 
 // The widest unpacked group has two factors.

@@ -193,6 +193,18 @@ struct AttentionKernels {
   void (*normalize)(size_t rows, size_t head_size, SoftmaxSums sums, OutputRows output);
 };
 
+// ---- NUQ streams ----
+
+struct NuqKernels {
+  // Both read `count` values from the start of a group on.
+  struct Typed {
+    void (*decode)(const std::byte* groups, float scale, size_t count, void* output);
+    float (*dot)(const std::byte* groups, float scale, size_t count, const void* vector);
+  };
+  Typed f32;
+  Typed bf16;
+};
+
 struct Kernels {
   const GemmKernels& gemm;
   const ElementwiseKernels& elementwise;
@@ -200,6 +212,7 @@ struct Kernels {
   const RopeKernels& rope;
   const WkvKernels& wkv;
   const AttentionKernels& attention;
+  const NuqKernels& nuq;
 };
 
 }  // namespace weft

@@ -103,6 +103,13 @@ WEFT_INLINE void Store(Floats v, float* to) { hn::StoreU(v, kF32, to); }
 WEFT_INLINE void Store(Ints v, int8_t* to) { hn::StoreU(hn::DemoteTo(kI8, v), kI8, to); }
 WEFT_INLINE void Store(Floats v, int8_t* to) { Store(RoundSmall(v), to); }
 
+// Rounds to nearest even. No lane is NaN.
+WEFT_INLINE void Store(Floats v, BFloat16* to) {
+  const Words odd = hn::ShiftRight<16>(BitsOf(v)) & SplatBits(1);
+  const Words rounded = hn::ShiftRight<16>(BitsOf(v) + SplatBits(0x7fff) + odd);
+  hn::StoreU(hn::DemoteTo(kU16, hn::BitCast(kI32, rounded)), kU16, reinterpret_cast<uint16_t*>(to));
+}
+
 WEFT_INLINE void Store(Floats v, Float16* to) {
   if constexpr (kConvertsF16) {
     return hn::StoreU(hn::DemoteTo(kF16, v), kF16, reinterpret_cast<hwy::float16_t*>(to));

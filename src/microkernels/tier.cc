@@ -2,7 +2,7 @@
 
 namespace weft::WEFT_TIER {
 
-constexpr Kernels kKernels = {kGemmKernels, kElementwiseKernels, kRowKernels,
-                              kRopeKernels, kWkvKernels,         kAttentionKernels};
+constexpr Kernels kKernels = {kGemmKernels, kElementwiseKernels, kRowKernels, kRopeKernels,
+                              kWkvKernels,  kAttentionKernels,   kNuqKernels};
 
 }  // namespace weft::WEFT_TIER

@@ -14,6 +14,7 @@ extern const RowKernels kRowKernels;
 extern const RopeKernels kRopeKernels;
 extern const WkvKernels kWkvKernels;
 extern const AttentionKernels kAttentionKernels;
+extern const NuqKernels kNuqKernels;
 extern const Kernels kKernels;
 
 }  // namespace weft::WEFT_TIER

@@ -12,7 +12,7 @@ class Conversion {
  public:
   Conversion(const Format& from, const Format& to) : from_(from), to_(to) {}
 
-  // `count` is a whole number of blocks of both formats.
+  // `count` is a row's length in both formats.
   void Convert(const std::byte* input, size_t count, std::byte* output);
 
   // Fails if any call met a value that the new format cannot hold.

@@ -45,6 +45,8 @@ OpPtr MakeWkv6(size_t head_size, size_t state_offset, uint32_t flags);
 OpPtr MakeWkv7(size_t head_size, size_t state_offset, uint32_t flags);
 // sequences, pages, query, key, value, sinks
 OpPtr MakeAttention(const weft_attention_params* params, uint32_t flags);
+// input
+OpPtr MakeNuqDecode(weft_datatype datatype, size_t channels, float scale, uint32_t flags);
 
 // Fusion. These return null unless the ops are of the right kind and the result fits in one op.
 

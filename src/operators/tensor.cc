@@ -7,6 +7,8 @@ namespace weft {
 
 size_t ElementBytes(weft_datatype datatype) {
   switch (datatype) {
+    case weft_datatype_uint8:
+      return 1;
     case weft_datatype_fp16:
     case weft_datatype_bf16:
       return 2;

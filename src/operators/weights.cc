@@ -31,6 +31,7 @@ void Pack(const Format& from, const Format& to, const std::byte* source, bool tr
           const weft_weights& weights, pthreadpool_t pool) {
   const size_t depth = weights.input_channels;
   const size_t row_bytes = from.Bytes(depth);
+  const size_t packed_row_bytes = to.Bytes(depth);
   const size_t transposed_bytes = transposed ? row_bytes * weights.panel_columns : 0;
   const bool converts = &from != &to;
   Conversion conversion(from, to);
@@ -45,8 +46,11 @@ void Pack(const Format& from, const Format& to, const std::byte* source, bool tr
         copy(source + first * from.block_bytes, weights.output_channels, count, depth, scratch);
       }
       if (converts) {
-        conversion.Convert(rows, count * depth, scratch + transposed_bytes);
-        rows = scratch + transposed_bytes;
+        std::byte* converted = scratch + transposed_bytes;
+        for (size_t row = 0; row < count; ++row) {
+          conversion.Convert(rows + row * row_bytes, depth, converted + row * packed_row_bytes);
+        }
+        rows = converted;
       }
       weights.kernels.pack(rows, count, depth, weights.Panel(panel));
     }

@@ -10,6 +10,7 @@
 #include "src/base/error.h"
 #include "src/base/float16.h"
 #include "src/quantization/make_format.h"
+#include "src/quantization/nuq.h"
 #include "src/quantization/small_blocks.h"
 #include "src/quantization/super_blocks.h"
 
@@ -52,6 +53,8 @@ constexpr std::array kFormats = {
     MakeFormat<ByteBlock>(weft_datatype_q8_0, "q8_0"),
     MakeFormat<Q4KBlock>(weft_datatype_q4_k, "q4_k"),
     MakeFormat<Q6KBlock>(weft_datatype_q6_k, "q6_k"),
+    Format{weft_datatype_nuq, "nuq", kNuqGroupValues, NuqBlockBytes(kNuqGroupValues), DecodeNuqRow,
+           EncodeNuqRow, NuqBlockBytes},
 };
 
 [[noreturn]] void FailNotAFormat(const auto&... name) {
@@ -63,9 +66,11 @@ constexpr std::array kFormats = {
 }  // namespace
 
 size_t Format::Bytes(size_t count) const {
-  Require(count % block_values == 0, count, " values are not a whole number of ", name,
+  Require(count % row_multiple() == 0, count, " values are not a whole number of ", name,
           " blocks, which hold ", block_values);
-  return CheckedProduct(count / block_values, block_bytes);
+  const size_t rest = count % block_values;
+  return CheckedProduct(count / block_values, block_bytes) +
+         (rest > 0 ? short_block_bytes(rest) : 0);
 }
 
 std::span<const Format> Formats() { return kFormats; }
@@ -106,6 +111,8 @@ const char* weft_get_datatype_name(weft_datatype datatype) {
       return "sequence";
     case weft_datatype_pointer:
       return "pointer";
+    case weft_datatype_uint8:
+      return "uint8";
     default:
       return "invalid";
   }
@@ -126,4 +133,9 @@ weft_status weft_get_datatype_block(weft_datatype datatype, size_t* values_out, 
     values = format.block_values;
     bytes = format.block_bytes;
   });
+}
+
+weft_status weft_get_row_size(weft_datatype datatype, size_t count, size_t* bytes_out) {
+  return weft::Guard(
+      [&] { weft::Deref(bytes_out, "bytes_out") = weft::GetFormat(datatype).Bytes(count); });
 }

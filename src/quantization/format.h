@@ -16,14 +16,18 @@ struct Format {
   size_t block_values;
   size_t block_bytes;
 
-  // `count` is a whole number of blocks. Encoded data may lie at any address.
+  // `count` is a row's length. Encoded data may lie at any address.
   void (*decode)(const std::byte* encoded, size_t count, float* values);
   // Returns false if the format cannot hold a value: a finite one that would become infinite or,
   // in a block format, one that is not finite.
   bool (*encode)(const float* values, size_t count, std::byte* encoded);
+  // The size of a row's last block, of fewer values than the others. Null if all must be whole.
+  size_t (*short_block_bytes)(size_t count) = nullptr;
 
   bool quantized() const { return block_values > 1; }
-  // Fails unless `count` is a whole number of blocks.
+  // A row's length is a multiple of this.
+  size_t row_multiple() const { return short_block_bytes != nullptr ? 1 : block_values; }
+  // Fails unless a row can have `count` values.
   size_t Bytes(size_t count) const;
 };
 

@@ -135,3 +135,10 @@ weft_status weft_define_attention(weft_subgraph_t subgraph, const weft_attention
   return Define(subgraph, {sequences_id, pages_id, query_id, key_id, value_id, sinks_id}, output_id,
                 [&] { return MakeAttention(params, flags); });
 }
+
+weft_status weft_define_nuq_decode(weft_subgraph_t subgraph, size_t channels, float scale,
+                                   uint32_t input_id, uint32_t output_id, uint32_t flags) {
+  return Define(subgraph, {input_id}, output_id, [&] {
+    return MakeNuqDecode(subgraph->GetValue(output_id).tensor.datatype, channels, scale, flags);
+  });
+}

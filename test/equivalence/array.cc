@@ -46,9 +46,10 @@ std::span<std::byte> Array::RowBytes(size_t row) const {
 }
 
 std::vector<float> Array::Floats() const {
-  if (type_ != kF16) return {Elements().begin(), Elements().end()};
+  if (type_ != kF16 && type_ != weft_datatype_bf16) return {Elements().begin(), Elements().end()};
   std::vector<float> values(size());
-  std::ranges::transform(Elements<uint16_t>(), values.begin(), reference::Float16Value);
+  std::ranges::transform(Elements<uint16_t>(), values.begin(),
+                         type_ == kF16 ? reference::Float16Value : reference::BFloat16Value);
   return values;
 }
 

@@ -59,7 +59,7 @@ class Array {
   }
   std::span<std::byte> Bytes() const;
   std::span<std::byte> RowBytes(size_t row) const;
-  // The values of a dense f32 or f16 array.
+  // The values of a dense f32, f16 or bf16 array.
   std::vector<float> Floats() const;
 
   Array Clone(size_t padding = 0) const;

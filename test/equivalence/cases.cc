@@ -13,7 +13,7 @@ size_t DrawOffset(Random& random) { return sizeof(float) * random.Integer(0, 5);
 size_t DrawHeadSize(Random& random) { return random.Bits() % 3 == 0 ? 64 : random.Integer(1, 41); }
 
 size_t DrawDepth(Random& random, const Format& format) {
-  return format.block_values * random.Integer(1, 1 + 300 / format.block_values);
+  return format.row_multiple() * random.Integer(1, 1 + 300 / format.row_multiple());
 }
 
 Dims DrawDims(Random& random, size_t max_count, size_t max_extent) {
@@ -141,6 +141,12 @@ CaseList ListCases() {
     const uint64_t bits = r.Bits();
     return NormLayer(norm, r.Integer(1, 3), (bits & 1) != 0, (bits & 2) != 0);
   });
+  for (const weft_datatype type : {kF32, weft_datatype_bf16}) {
+    cases.push_back({"nuq_decode", weft_get_datatype_name(type), [=](Random& r) {
+                       const size_t channels = r.Integer(1, 1100);
+                       return NuqDecodeLayer(type, channels, r.Uniform(0.5, 4));
+                     }});
+  }
   for (const Format& format : Formats()) AddWeightCases(cases, format);
   for (const weft_datatype type : {kF32, kF16}) AddFloatCases(cases, type);
   AddComputedRopeCases(cases, "split_half", 0);

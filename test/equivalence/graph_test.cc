@@ -189,7 +189,7 @@ class RandomGraph {
   void AddFullyConnected(size_t x, size_t depth) {
     for (size_t count = OneIn(8) ? 10 : random_.Integer(1, 3); count > 0; --count) {
       const Format& format = Formats()[random_.Bits() % Formats().size()];
-      const weft_datatype type = depth % format.block_values == 0 ? format.datatype : kF32;
+      const weft_datatype type = depth % format.row_multiple() == 0 ? format.datatype : kF32;
       const size_t columns = OneIn(2) ? 32 : random_.Integer(1, 70);
       AddNode(FullyConnectedLayer(type, random_.Weights(type, columns, depth), depth,
                                   {OneIn(4) ? WEFT_FLAG_PRECISE : 0, -3, OneIn(2) ? 3 : INFINITY}),

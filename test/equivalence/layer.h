@@ -112,6 +112,9 @@ struct ComputedRopeOptions {
 Layer ComputedRopeLayer(const ComputedRopeOptions& options);  // With a token offset.
 Layer PerTokenRopeLayer(const ComputedRopeOptions& options);
 
+// ---- nuq_decode_layer.cc ----
+Layer NuqDecodeLayer(weft_datatype type, size_t channels, float scale);
+
 // ---- stateful_layers.cc: the inputs start with these ----
 enum StatefulInput { kSequenceList, kStateTable, kFirstTokenInput };
 Layer TokenShiftLayer(size_t state_offset);

@@ -95,13 +95,15 @@ Layer FullyConnectedLayer(weft_datatype type, const EncodedMatrix& matrix, size_
   Layer layer = {.tolerance = 5e-5, .input_stride = true, .output_stride = true};
   layer.draw = [=](Random& random, size_t rows) -> Arrays {
     const std::vector<float> input = random.Floats(rows * depth);
-    return {
-        Array::Of(RowDims(random, rows, depth), rounds ? reference::AvoidInt8Ties(input) : input),
-        options.bias};
+    return {Array::Of(RowDims(random, rows, depth),
+                      rounds ? reference::AvoidInt8Ties(input, depth) : input),
+            options.bias};
   };
-  layer.reference = [=, values = matrix.values](const Arrays& in) -> Expected {
-    const auto widen = rounds ? reference::RoundToInt8Blocks : reference::Widen;
-    Doubles sums = reference::MatrixProduct(widen(in[0].Elements()), values, depth).values;
+  const std::vector<float> values = rounds ? ValuesAgainstInt8(type, matrix, depth) : matrix.values;
+  layer.reference = [=](const Arrays& in) -> Expected {
+    const Doubles input = rounds ? reference::RoundToInt8Blocks(in[0].Elements(), depth)
+                                 : reference::Widen(in[0].Elements());
+    Doubles sums = reference::MatrixProduct(input, values, depth).values;
     for (size_t i = 0; i < sums.size(); ++i) {
       if (in[1].present()) sums[i] += in[1].As<float>()[i % columns];
       sums[i] = std::clamp<double>(sums[i], options.min, options.max);

@@ -23,8 +23,13 @@ using reference::Doubles;
 std::vector<Tier> TiersAndWidePortable() {
   const Tier& baseline = Tiers().front();
   const Kernels& rest = baseline.kernels;
-  static const Kernels kKernels = {
-      wide_portable::kGemmKernels, rest.elementwise, rest.row, rest.rope, rest.wkv, rest.attention};
+  static const Kernels kKernels = {wide_portable::kGemmKernels,
+                                   rest.elementwise,
+                                   rest.row,
+                                   rest.rope,
+                                   rest.wkv,
+                                   rest.attention,
+                                   rest.nuq};
   std::vector<Tier> tiers(Tiers().begin(), Tiers().end());
   tiers.push_back({"wide_portable", kKernels, baseline.cpu_supports, false});
   return tiers;
@@ -38,7 +43,7 @@ struct Variant {
   bool rounds_to_int8;
 
   // The least depth above `values` that the format allows.
-  size_t DepthPast(size_t values) const { return RoundUp(values + 1, format.block_values); }
+  size_t DepthPast(size_t values) const { return RoundUp(values + 1, format.row_multiple()); }
   size_t chunk() const { return kernel.activations->chunk_values; }
 };
 
@@ -141,24 +146,26 @@ class Gemm : public TierTest {
   static void ExpectRightProduct(const Variant& variant, const EncodedMatrix& weights,
                                  const std::vector<float>& input, size_t depth) {
     const reference::Product expected = reference::MatrixProduct(
-        variant.rounds_to_int8 ? reference::RoundToInt8Blocks(input) : reference::Widen(input),
-        weights.values, depth);
+        variant.rounds_to_int8 ? reference::RoundToInt8Blocks(input, depth)
+                               : reference::Widen(input),
+        variant.rounds_to_int8 ? ValuesAgainstInt8(variant.format.datatype, weights, depth)
+                               : weights.values,
+        depth);
     EXPECT_TRUE(AllNear(Multiply(variant.kernel, Pack(variant.format, weights.bytes, depth), input),
                         expected.values, expected.magnitudes, 8 * kRounding))
         << input.size() / depth << " rows of depth " << depth;
   }
 
   // Neighbouring blocks differ in size, so that a scale from the wrong one shows.
-  std::vector<float> Activations(size_t count) {
-    std::vector<float> values = random.Floats(count);
-    for (size_t i = 0; i < count; ++i) values[i] *= static_cast<float>(1 + i / 32 % 3);
-    if (count % 32 != 0) return values;
-    return reference::AvoidInt8Ties(values);
+  std::vector<float> Activations(size_t rows, size_t depth) {
+    std::vector<float> values = random.Floats(rows * depth);
+    for (size_t i = 0; i < values.size(); ++i) values[i] *= static_cast<float>(1 + i / 32 % 3);
+    return reference::AvoidInt8Ties(values, depth);
   }
 
   void ExpectRightOnRandomData(const Variant& variant, size_t rows, size_t columns, size_t depth) {
     ExpectRightProduct(variant, random.Weights(variant.format.datatype, columns, depth),
-                       Activations(rows * depth), depth);
+                       Activations(rows, depth), depth);
   }
 
   // Row counts on either side of any threshold for unpacking.
@@ -173,7 +180,7 @@ TEST_P(Gemm, DecodesWhatItPackedExactly) {
   for (const Format& format : Formats()) {
     const size_t chunk = KernelsOf(format.datatype).precise.activations->chunk_values;
     for (const size_t least_depth : {size_t{1}, size_t{33}, 2 * chunk + 1}) {
-      const size_t depth = RoundUp(least_depth, format.block_values);
+      const size_t depth = RoundUp(least_depth, format.row_multiple());
       const size_t columns = panel_columns() + 3;
       EncodedMatrix weights = random.Weights(format.datatype, columns, depth);
       const Packed packed = Pack(format, weights.bytes, depth);
@@ -200,6 +207,17 @@ TEST_P(Gemm, MatchesTheReferenceAtEveryDepth) {
   });
 }
 
+TEST_P(Gemm, MatchesTheReferenceOnShortBlocks) {
+  ForEachVariant([&](const Variant& variant) {
+    if (variant.format.short_block_bytes == nullptr) return;
+    for (size_t depth = 1; depth < 600; depth += depth < 34 ? 1 : 31) {
+      for (const size_t rows : kFewAndManyRows) {
+        ExpectRightOnRandomData(variant, rows, panel_columns() + 1, depth);
+      }
+    }
+  });
+}
+
 TEST_P(Gemm, MatchesTheReferenceOnPartialPanels) {
   ForEachVariant([&](const Variant& variant) {
     for (size_t columns = 1; columns <= 3 * panel_columns(); columns += 3) {
@@ -214,7 +232,7 @@ TEST_P(Gemm, GivesARowTheSameBitsAmongAnyOthers) {
     const size_t depth = variant.DepthPast(variant.chunk());
     const size_t columns = 2 * panel_columns();
     const EncodedMatrix weights = random.Weights(variant.format.datatype, columns, depth);
-    const std::vector<float> input = Activations(kMostRows * depth);
+    const std::vector<float> input = Activations(kMostRows, depth);
     ExpectRightProduct(variant, weights, input, depth);
 
     const Packed packed = Pack(variant.format, weights.bytes, depth);
@@ -235,7 +253,7 @@ TEST_P(Gemm, GivesAColumnTheSameBitsInAnyPanel) {
     const size_t columns = 4 * panel_columns() + 1;
     const size_t row_bytes = variant.format.Bytes(depth);
     const auto weights = random.Weights(variant.format.datatype, columns, depth).bytes;
-    const std::vector<float> input = Activations(depth);
+    const std::vector<float> input = Activations(1, depth);
     const auto all = Multiply(variant.kernel, Pack(variant.format, weights, depth), input);
     for (size_t first = 1; first < columns; first += panel_columns() + 1) {
       const size_t count = columns - first;
@@ -246,8 +264,8 @@ TEST_P(Gemm, GivesAColumnTheSameBitsInAnyPanel) {
   });
 }
 
-// A block for each pair of extreme bytes, one for the codes and one for Q6_K's multipliers. All f16
-// factors are 1.
+// A block for each pair of extreme bytes, one for the codes and one for Q6_K's multipliers. All
+// 16-bit factors are 1.
 EncodedMatrix ExtremeBlocks(const Format& format) {
   std::vector<std::byte> bytes;
   for (const int codes : {0x00, 0x7f, 0x80, 0xff}) {
@@ -274,7 +292,7 @@ TEST_P(Gemm, NeitherSaturatesNorWrapsOnExtremeCodes) {
     const EncodedMatrix weights = ExtremeBlocks(variant.format);
     const reference::Product expected =
         reference::MatrixProduct(reference::Widen(input), weights.values, depth);
-    // All terms are integers. Only sums beyond 2^24 round, once per term at most.
+    // All terms are integers, or few eighths. Only sums beyond 2^24 round, once per term at most.
     Doubles tolerances = expected.magnitudes;
     for (double& size : tolerances) size = size < 0x1p24 ? 0 : size * depth * kRounding / 2;
 
@@ -304,7 +322,7 @@ TEST_P(Gemm, HandlesActivationsOfAnySize) {
     const size_t depth = variant.DepthPast(63);
     const EncodedMatrix weights = random.Weights(variant.format.datatype, 3, depth);
     for (const float size : {1e-20F, 1e7F, 1e30F}) {
-      const auto input = reference::AvoidInt8Ties(random.Floats(depth, -size, size));
+      const auto input = reference::AvoidInt8Ties(random.Floats(depth, -size, size), depth);
       ExpectRightProduct(variant, weights, input, depth);
     }
     const Packed packed = Pack(variant.format, weights.bytes, depth);
@@ -320,7 +338,7 @@ TEST_P(Gemm, PassesNanAndInfinityToTheirRowAlone) {
     const size_t depth = variant.DepthPast(63);
     const Packed packed =
         Pack(variant.format, random.Weights(variant.format.datatype, 1, depth).bytes, depth);
-    const std::vector<float> input = Activations(3 * depth);
+    const std::vector<float> input = Activations(3, depth);
     const std::vector<float> clean = Multiply(variant.kernel, packed, input);
     for (const float poison : {kNan, -kNan, kInfinity, -kInfinity}) {
       std::vector<float> poisoned = input;
@@ -345,7 +363,7 @@ TEST_P(Gemm, ReachesRowsBeyond32BitOffsets) {
     const size_t depth = variant.DepthPast(variant.chunk());
     const Packed packed =
         Pack(variant.format, random.Weights(variant.format.datatype, 1, depth).bytes, depth);
-    const std::vector<float> input = Activations(kRows * depth);
+    const std::vector<float> input = Activations(kRows, depth);
     MultiplyInto(variant.kernel, packed, input, output);
     const std::vector<float> expected = Multiply(variant.kernel, packed, input);
     for (size_t row = 0; row < kRows; ++row) EXPECT_EQ(output.data[row * kStride], expected[row]);

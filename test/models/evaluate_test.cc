@@ -23,12 +23,13 @@ std::span<const float> Rows(const std::vector<float>& logits, size_t begin, size
 struct Kind {
   const char* name;
   std::string (*write)();
+  weft_datatype type = weft_datatype_q4_0;
 };
 
 class QuantizedModel : public testing::TestWithParam<Kind> {
  protected:
   TestModel Load(size_t threads = 1, size_t chunk = 0) const {
-    return TestModel(file, {.weight_type = weft_datatype_q4_0, .chunk_tokens = chunk}, threads);
+    return TestModel(file, {.weight_type = GetParam().type, .chunk_tokens = chunk}, threads);
   }
 
   const std::string file = GetParam().write();
@@ -121,6 +122,7 @@ INSTANTIATE_TEST_SUITE_P(
                     Kind{"Rwkv6", [] { return RandomRwkv(RwkvVersion::k6).WriteBin(); }},
                     Kind{"Rwkv7", [] { return RandomRwkv(RwkvVersion::k7).WriteBin(); }},
                     Kind{"Llama", [] { return RandomLlama().WriteGguf(); }},
+                    Kind{"LlamaNuq", [] { return RandomLlama().WriteGguf(); }, weft_datatype_nuq},
                     Kind{"Mistral",
                          [] {
                            return RandomLlama().WriteFolder(R"("sliding_window": 70,)", "mistral");

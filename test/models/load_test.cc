@@ -148,6 +148,17 @@ TEST(Quantize, FallsBackOnNarrowMatricesAndPacksATiedEmbeddingOnce) {
                "q4_k needs a width divisible by 256; matrices of other widths take q5_0 (12)");
 }
 
+TEST(Quantize, NuqFitsEveryWidth) {
+  const TestModel model(RandomLlama(/*tied=*/true).WriteFolder(),
+                        {.weight_type = weft_datatype_nuq});
+  EXPECT_EQ(ParametersOf(model), (Parameters{{weft_datatype_fp32, 5 * 64},
+                                             {weft_datatype_nuq, 2 * 64 * (96 * 3 + 256 * 3)},
+                                             {weft_datatype_q8_0, 70 * 64}}));
+  // Each layer has 704 rows of 64 values, 64 of 96 and 64 of 256.
+  EXPECT_EQ(model.Info().weight_shares[2].bytes, 2 * (704 * 50 + 64 * 66 + 64 * 146));
+  EXPECT_STREQ(model.Info().fallbacks, "");
+}
+
 TEST(Quantize, LeavesLowRankMatricesAlone) {
   const RandomRwkv rwkv(RwkvVersion::k7);
   Parameters expected;

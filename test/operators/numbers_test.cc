@@ -196,6 +196,23 @@ TEST_F(WeightsTest, ConvertingAndPackingGoThroughTheDecodedValues) {
   }
 }
 
+TEST_F(WeightsTest, NuqBlocksDoNotCrossRows) {
+  constexpr size_t kRows = 37;
+  Random random;
+  for (const size_t depth : {1, 45, 300, 1100}) {
+    const EncodedMatrix source = random.Weights(kF32, kRows, depth);
+    Floats expected;
+    for (auto row = source.values.begin(); row != source.values.end(); row += depth) {
+      const Bytes encoded =
+          Convert(kF32, weft_datatype_nuq, depth, EncodeMatrix(kF32, {row, row + depth}).bytes, 2);
+      const Floats decoded = DecodeMatrix(weft_datatype_nuq, encoded, depth).values;
+      expected.insert(expected.end(), decoded.begin(), decoded.end());
+    }
+    EXPECT_TRUE(
+        SameBits(PackAndRead(kF32, weft_datatype_nuq, kRows, depth, source.bytes, 0), expected));
+  }
+}
+
 TEST_F(WeightsTest, ATransposedSourceGivesTheSameMatrix) {
   constexpr size_t kRows = 71;
   Random random;

@@ -279,7 +279,7 @@ TEST(FormatApiTest, NamesAndBlocks) {
   }
   EXPECT_EQ(table,
             "f32 1/4, f16 1/2, bf16 1/2, q4_0 32/18, q4_1 32/20, q5_0 32/22, q5_1 32/24, "
-            "q8_0 32/34, q4_k 256/144, q6_k 256/210, ");
+            "q8_0 32/34, q4_k 256/144, q6_k 256/210, nuq 256/146, ");
   EXPECT_EQ(GetFormat("Q4_K").datatype, weft_datatype_q4_k);
   EXPECT_STREQ(weft_get_datatype_name(weft_datatype_int32), "int32");
   EXPECT_STREQ(weft_get_datatype_name(weft_datatype_invalid), "invalid");

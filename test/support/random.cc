@@ -4,15 +4,17 @@
 #include <utility>
 
 #include "src/quantization/format.h"
+#include "test/support/nuq.h"
 
 namespace weft {
 namespace {
 
-// Where a block keeps its f16 factors, and a bound on its values when those are at most 1.
+// Where a block keeps its 16-bit factors, and a bound on its values when those are at most 1.
 struct Factors {
   size_t offset;
   size_t count;
   float reach;
+  weft_datatype type = weft_datatype_fp16;
 };
 
 Factors FactorsOf(weft_datatype datatype) {
@@ -31,6 +33,8 @@ Factors FactorsOf(weft_datatype datatype) {
       return {0, 2, 64 * 16};
     case weft_datatype_q6_k:
       return {208, 1, 128 * 32};
+    case weft_datatype_nuq:
+      return {0, 1, 2, weft_datatype_bf16};
     default:
       throw std::invalid_argument("not a block type");
   }
@@ -38,11 +42,21 @@ Factors FactorsOf(weft_datatype datatype) {
 
 }  // namespace
 
-EncodedMatrix DecodeMatrix(weft_datatype datatype, std::vector<std::byte> bytes) {
+EncodedMatrix DecodeMatrix(weft_datatype datatype, std::vector<std::byte> bytes, size_t depth) {
   const Format& format = GetFormat(datatype);
-  std::vector<float> values(bytes.size() / format.block_bytes * format.block_values);
-  format.decode(bytes.data(), values.size(), values.data());
+  if (depth == 0) depth = bytes.size() / format.block_bytes * format.block_values;
+  std::vector<float> values;
+  for (size_t start = 0; start < bytes.size(); start += format.Bytes(depth)) {
+    values.resize(values.size() + depth);
+    format.decode(&bytes[start], depth, &values[values.size() - depth]);
+  }
   return {std::move(bytes), std::move(values)};
+}
+
+std::vector<float> ValuesAgainstInt8(weft_datatype datatype, const EncodedMatrix& matrix,
+                                     size_t depth) {
+  return datatype == weft_datatype_nuq ? reference::DecodeNuqForInt8(matrix.bytes, depth)
+                                       : matrix.values;
 }
 
 EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values) {
@@ -51,14 +65,14 @@ EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& val
   if (!format.encode(values.data(), values.size(), bytes.data())) {
     throw std::invalid_argument("the format cannot hold these values");
   }
-  return DecodeMatrix(datatype, std::move(bytes));
+  return DecodeMatrix(datatype, std::move(bytes), values.size());
 }
 
 void SetBlockFactors(weft_datatype datatype, std::byte* block, const std::function<float()>& next) {
   const Factors factors = FactorsOf(datatype);
   for (size_t i = 0; i < factors.count; ++i) {
     const float factor = next();
-    GetFormat(weft_datatype_fp16).encode(&factor, 1, block + factors.offset + 2 * i);
+    GetFormat(factors.type).encode(&factor, 1, block + factors.offset + 2 * i);
   }
 }
 
@@ -88,10 +102,18 @@ EncodedMatrix Random::Weights(weft_datatype datatype, size_t rows, size_t depth)
   const float reach = FactorsOf(datatype).reach;
   std::vector<std::byte> bytes(rows * format.Bytes(depth));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(Bits());
-  for (size_t block = 0; block < bytes.size(); block += format.block_bytes) {
-    SetBlockFactors(datatype, &bytes[block], [&] { return Uniform() / reach; });
+  for (size_t row = 0; row < rows; ++row) {
+    for (size_t k = 0; k < depth; k += format.block_values) {
+      std::byte* block = &bytes[row * format.Bytes(depth) + format.Bytes(k)];
+      SetBlockFactors(datatype, block, [&] { return Uniform() / reach; });
+      // Random SFP8 centres span 24 octaves. Most move to the top two, so that no few terms make up
+      // a whole sum.
+      for (size_t i = 0; datatype == weft_datatype_nuq && i < WEFT_NUQ_CLUSTERS; ++i) {
+        if (Bits() % 4 != 0) block[2 + i] |= std::byte{0x70};
+      }
+    }
   }
-  return DecodeMatrix(datatype, std::move(bytes));
+  return DecodeMatrix(datatype, std::move(bytes), depth);
 }
 
 }  // namespace weft

@@ -16,11 +16,15 @@ struct EncodedMatrix {
   std::vector<float> values;
 };
 
-EncodedMatrix DecodeMatrix(weft_datatype datatype, std::vector<std::byte> bytes);
-// Rounds whole blocks of `values` to a weight type.
+// Without a depth, the bytes are whole blocks.
+EncodedMatrix DecodeMatrix(weft_datatype datatype, std::vector<std::byte> bytes, size_t depth = 0);
+// The values that int8 activations meet.
+std::vector<float> ValuesAgainstInt8(weft_datatype datatype, const EncodedMatrix& matrix,
+                                     size_t depth);
+// Rounds one row, or rows of whole blocks, to a weight type.
 EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values);
 
-// Sets each f16 factor of one block: its scale, and its offset if it has one.
+// Sets each 16-bit factor of one block: its scale, and its offset if it has one.
 void SetBlockFactors(weft_datatype datatype, std::byte* block, const std::function<float()>& next);
 
 class Random {

@@ -44,14 +44,16 @@ constexpr HalfFormat kBFloat16 = {7, 127};
 struct Int8Grid {
   size_t block = kInt8Block;
   double fixed_step = 0;
+  size_t row = block;  // Its last block may be short.
 
   // Calls visit(index, step) for each number of a block that is not all zeros.
   void ForEachStep(Input numbers, const auto& visit) const {
-    for (size_t first = 0; first < numbers.size(); first += block) {
+    for (size_t first = 0, size = 0; first < numbers.size(); first += size) {
+      size = std::min(block, row - first % row);
       double peak = 0;
-      for (const double x : numbers.subspan(first, block)) peak = std::max(peak, std::abs(x));
+      for (const double x : numbers.subspan(first, size)) peak = std::max(peak, std::abs(x));
       const double step = fixed_step != 0 ? fixed_step : peak / 127;
-      for (size_t i = 0; i < block && peak > 0; ++i) visit(first + i, step);
+      for (size_t i = 0; i < size && peak > 0; ++i) visit(first + i, step);
     }
   }
 
@@ -120,10 +122,12 @@ std::vector<float> RoundToFloat16(Input values) {
   return rounded;
 }
 
-Doubles RoundToInt8Blocks(Input activations) { return Int8Grid().Round(activations); }
+Doubles RoundToInt8Blocks(Input activations, size_t depth) {
+  return Int8Grid{.row = depth}.Round(activations);
+}
 
-std::vector<float> AvoidInt8Ties(std::vector<float> activations) {
-  return Int8Grid().AvoidTies(std::move(activations));
+std::vector<float> AvoidInt8Ties(std::vector<float> activations, size_t depth) {
+  return Int8Grid{.row = depth}.AvoidTies(std::move(activations));
 }
 
 Product MatrixProduct(std::span<const double> input, Input weights, size_t depth) {

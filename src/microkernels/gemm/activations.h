@@ -65,6 +65,11 @@ inline void PrepareChunk(const float* values, size_t count, QuantizedChunk& chun
   for (size_t i = 0; i < count / kGroupValues; ++i) {
     QuantizeGroup(values + i * kGroupValues, chunk.groups[i]);
   }
+  if (const size_t rest = count % kGroupValues; rest > 0) {
+    float padded[kGroupValues] = {};
+    std::memcpy(padded, values + count - rest, rest * sizeof(float));
+    QuantizeGroup(padded, chunk.groups[count / kGroupValues]);
+  }
 }
 
 inline void PrepareChunk(const float* values, size_t count, FloatChunk& chunk) {

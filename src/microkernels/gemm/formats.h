@@ -15,6 +15,10 @@ constexpr size_t kGroupValues = 32;  // Inputs that share an activation scale.
 constexpr size_t kStepValues = 4;    // Inputs per lane in one dot step.
 constexpr size_t kGroupSteps = kGroupValues / kStepValues;
 
+WEFT_INLINE constexpr size_t GroupsIn(size_t depth) {
+  return (depth + kGroupValues - 1) / kGroupValues;
+}
+
 // One vector's columns of one packed block.
 class Fields {
  public:
@@ -59,6 +63,7 @@ struct BlockLayout {
   static constexpr size_t kHalfBytes = kBlockHalfBytes;
   static constexpr size_t kPackedBytes = kBytes * kPanelColumns;
 
+  WEFT_INLINE static size_t PanelBytes(size_t depth) { return depth / kValues * kPackedBytes; }
   WEFT_INLINE static uint32_t Repack(size_t /*offset*/, uint32_t word) { return word; }
 };
 

@@ -61,6 +61,17 @@ struct UnpackedGroup : FormatCoding {
   Floats factors[FormatCoding::kScales + (FormatCoding::kHasOffset ? 1 : 0)][kPanelVectors];
 };
 
+// Hands out blocks in order. A format whose blocks depend on earlier bytes has its own.
+template <class Block>
+class BlockReader {
+ public:
+  WEFT_INLINE explicit BlockReader(const Block* blocks) : next_(blocks) {}
+  WEFT_INLINE const Block& Next() { return *next_++; }
+
+ private:
+  const Block* next_;
+};
+
 // Adds the products of the inputs that share the weights' scale number `part` of a group.
 template <size_t kRows, class Block>
 WEFT_INLINE void AddScaledDots(const Block& block, size_t group, size_t part,
@@ -91,10 +102,12 @@ WEFT_INLINE void AddScaledDots(const Block& block, size_t group, size_t part,
 
 // One panel x kRows rows, over `depth` inputs of one chunk. `on_group` is called once per group.
 template <size_t kRows, class Block>
-WEFT_INLINE void IntegerTile(const QuantizedChunk* rows, const Block* block, size_t depth,
+WEFT_INLINE void IntegerTile(const QuantizedChunk* rows, const Block* blocks, size_t depth,
                              OutputRows output, bool resume, const auto& on_group) {
   Accumulators<kRows, kPanelVectors> sums(output, resume);
-  for (size_t first = 0; first < depth / kGroupValues; first += Block::kGroups, ++block) {
+  BlockReader<Block> reader(blocks);
+  for (size_t first = 0; first < GroupsIn(depth); first += Block::kGroups) {
+    const auto& block = reader.Next();
     WEFT_UNROLL
     for (size_t group = 0; group < Block::kGroups; ++group) {
       on_group();
@@ -103,12 +116,12 @@ WEFT_INLINE void IntegerTile(const QuantizedChunk* rows, const Block* block, siz
       };
       WEFT_UNROLL
       for (size_t part = 0; part < Block::kScales; ++part) {
-        AddScaledDots(*block, group, part, activations_of_row, sums);
+        AddScaledDots(block, group, part, activations_of_row, sums);
       }
       if constexpr (Block::kHasOffset) {
         sums.ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
           sums.at[r][v] =
-              hn::MulAdd(block->Offset(v, group), Splat(activations_of_row(r).sum), sums.at[r][v]);
+              hn::MulAdd(block.Offset(v, group), Splat(activations_of_row(r).sum), sums.at[r][v]);
         });
       }
     }

@@ -29,7 +29,7 @@ std::vector<float> Checkpoint::ReadFloats(const std::string& name, size_t count)
   ThrowIfFailed(weft_convert_values(tensor.datatype, weft_datatype_fp32, count,
                                     tensor.Read(storage).data(), values.data(), nullptr));
   tensor.DropPages();
-  weight_types_.Count(weft_datatype_fp32, count);
+  weight_types_.Count(weft_datatype_fp32, 1, count);
   return values;
 }
 
@@ -48,7 +48,7 @@ Matrix Checkpoint::Pack(const std::string& name, const MatrixSpec& spec) {
   };
   matrix.weights = WithContext(pack, "tensor '", tensor.name, "'");
   tensor.DropPages();
-  weight_types_.Count(type, matrix.outputs * matrix.inputs);
+  weight_types_.Count(type, matrix.outputs, matrix.inputs);
   return matrix;
 }
 

@@ -31,7 +31,7 @@ weft_datatype Substitute(weft_datatype type) {
 
 weft_datatype FitWidth(weft_datatype wanted, weft_datatype stored, size_t width) {
   for (const weft_datatype type : {wanted, Substitute(wanted)}) {
-    if (width % BlockOf(type).values == 0) return type;
+    if (type == weft_datatype_nuq || width % BlockOf(type).values == 0) return type;
   }
   return stored;
 }
@@ -52,12 +52,17 @@ weft_datatype WeightTypes::Choose(weft_datatype stored, size_t width, MatrixRole
   return type;
 }
 
+void WeightTypes::Count(weft_datatype type, size_t rows, size_t width) {
+  size_t row_bytes = 0;
+  ThrowIfFailed(weft_get_row_size(type, width, &row_bytes));
+  weft_llm_weight_share& share = shares_[type];
+  share = {type, share.parameters + rows * width, share.bytes + rows * row_bytes};
+}
+
 std::vector<weft_llm_weight_share> WeightTypes::Shares() const {
   std::vector<weft_llm_weight_share> shares;
-  for (const auto& [type, parameters] : parameters_) {
-    const Block block = BlockOf(type);
-    shares.push_back({type, parameters, parameters / block.values * block.bytes});
-  }
+  shares.reserve(shares_.size());
+  for (const auto& [type, share] : shares_) shares.push_back(share);
   return shares;
 }
 

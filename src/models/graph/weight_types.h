@@ -24,7 +24,7 @@ class WeightTypes {
   explicit WeightTypes(weft_datatype requested);
 
   weft_datatype Choose(weft_datatype stored, size_t width, MatrixRole role);
-  void Count(weft_datatype type, size_t parameters) { parameters_[type] += parameters; }
+  void Count(weft_datatype type, size_t rows, size_t width);
 
   std::vector<weft_llm_weight_share> Shares() const;
   // One line on the matrices that could not take the requested type, or nothing.
@@ -32,7 +32,7 @@ class WeightTypes {
 
  private:
   weft_datatype requested_;
-  std::map<weft_datatype, size_t> parameters_;
+  std::map<weft_datatype, weft_llm_weight_share> shares_;
   std::map<weft_datatype, size_t> fallbacks_;
 };
 
