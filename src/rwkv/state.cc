@@ -71,24 +71,38 @@ void Copy(const float* from, size_t count, float* to) {
   if (from != to) std::copy_n(from, count, to);
 }
 
+struct Version7Conversion {
+  // A layer has two vectors, then a matrix for each head.
+  static void ConvertLayer(void* context, size_t layer) {
+    const auto& [from, to, width, head_size] = *static_cast<Version7Conversion*>(context);
+    const size_t begin = layer * (2 + head_size) * width;
+    const size_t end = begin + (2 + head_size) * width;
+    Copy(from + begin, 2 * width, to + begin);
+    for (size_t at = begin + 2 * width; at < end; at += head_size * head_size) {
+      Transpose(from + at, head_size, to + at);
+    }
+  }
+
+  const float* from;
+  float* to;
+  size_t width;
+  size_t head_size;
+};
+
 }  // namespace
 
 size_t StateFloats(const models::Model& model) {
   return model.graph().state_layout().state_bytes / sizeof(float);
 }
 
-void ConvertState(const models::Model& model, const float* from, float* to) {
-  if (model.architecture() != std::string_view("rwkv7")) return Copy(from, StateFloats(model), to);
-  // A layer has two vectors, then a matrix for each head.
+void ConvertState(const models::Model& model, const float* from, float* to, pthreadpool_t pool) {
+  const size_t floats = StateFloats(model);
+  if (model.architecture() != std::string_view("rwkv7")) return Copy(from, floats, to);
   const size_t width = model.dimensions().width;
-  const size_t layer_floats = StateFloats(model) / model.dimensions().layers;
-  const size_t head_size = layer_floats / width - 2;
-  for (size_t layer = 0; layer < StateFloats(model); layer += layer_floats) {
-    Copy(from + layer, 2 * width, to + layer);
-    for (size_t at = layer + 2 * width; at < layer + layer_floats; at += head_size * head_size) {
-      Transpose(from + at, head_size, to + at);
-    }
-  }
+  const size_t layers = model.dimensions().layers;
+  Version7Conversion conversion = {from, to, width, floats / layers / width - 2};
+  pthreadpool_parallelize_1d(pool, Version7Conversion::ConvertLayer, &conversion, layers,
+                             PTHREADPOOL_FLAG_YIELD_WORKERS);
 }
 
 }  // namespace weft::rwkv

@@ -10,6 +10,6 @@ namespace weft::rwkv {
 size_t StateFloats(const models::Model& model);
 
 // Converts a state from either layout to the other, in one pass. `from` may be `to`.
-void ConvertState(const models::Model& model, const float* from, float* to);
+void ConvertState(const models::Model& model, const float* from, float* to, pthreadpool_t pool);
 
 }  // namespace weft::rwkv
