@@ -7,9 +7,10 @@
  *            says "in place". A buffer without elements may be null.
  * Threads    An operator, subgraph or runtime serves one thread at a time. Different objects, and
  *            packed weights, may be used concurrently. A null pool means the calling thread alone.
- * Results    On one instruction-set tier, results do not depend on the thread count, on how tokens
- *            are chunked, on the other rows of a batch, or on fusion. Arithmetic rounds to nearest
- *            and flushes subnormals; the caller's floating-point mode is left as it was.
+ * Results    On one instruction-set tier, results do not depend on the thread count, on the other
+ *            rows of a batch, on fusion or, but for unmasked attention, on how tokens are chunked.
+ *            Arithmetic rounds to nearest and flushes subnormals; the caller's floating-point mode
+ *            is left as it was.
  * Flags      A `flags` argument is 0 unless the function lists flags.
  */
 #ifndef WEFT_H_
@@ -517,7 +518,8 @@ enum weft_status weft_define_wkv7(weft_subgraph_t subgraph, size_t head_size, si
  * `pages` is a state table [slots, pages_per_slot]; entry p holds the positions from 64 p on. Pages
  * need no initializing, and positions that no query of a batch sees may hold anything. Their layout
  * is the same on every tier. A key or value beyond the cache type's range is stored as NaN, which
- * reaches the queries that see it and may reach earlier ones of the same sequence and call. */
+ * reaches the queries that see it and may reach earlier ones of the same sequence and call. The
+ * range of int8 is 127 times its scale either way, and one element beyond it spoils its head. */
 
 #define WEFT_PAGE_POSITIONS 64
 

@@ -25,14 +25,16 @@ struct Lookahead {
   size_t step;
 };
 
-// An arithmetic says how a format's weights meet activations. Its tiles advance a Lookahead once
-// per kPaceValues inputs.
+// An arithmetic says how a format's weights meet activations. A chunk is the depth that a tile
+// covers in one call: deep for many rows, to reload their sums less often, and within the L1 cache
+// for few. Tiles advance a Lookahead once per element of the activations.
 template <class Format>
 struct IntegerArithmetic {
-  using Chunk = QuantizedChunk;
+  using Activations = QuantizedActivations;
   using Packed = PackedBlock<Format>;
   using Unpacked = UnpackedGroup<Coding<Format::kBits, Format::kHasOffset, Format::kScales>>;
-  static constexpr size_t kPaceValues = kGroupValues;
+  static constexpr size_t kDeepChunk = 2048;
+  static constexpr size_t kShallowChunk = 2048;
   static constexpr size_t kTileRows = kIntegerTileRows;
   static constexpr size_t kPackedTileRows = 4;
 
@@ -50,9 +52,10 @@ struct IntegerArithmetic {
 
 template <class Format>
 struct FloatArithmetic {
-  using Chunk = FloatChunk;
+  using Activations = FloatActivations;
   using Unpacked = float;
-  static constexpr size_t kPaceValues = 1;
+  static constexpr size_t kDeepChunk = 1024;
+  static constexpr size_t kShallowChunk = 256;
   static constexpr size_t kTileRows = kFloatTileRows;
   static constexpr size_t kPackedTileRows = Least(kTileRows, 6);
 
@@ -63,52 +66,53 @@ struct FloatArithmetic {
 
 // Tiles are out of line, so that each has the registers to itself.
 template <size_t kRows, size_t kPrefetchLines, class Block>
-[[gnu::noinline]] void Tile(const QuantizedChunk* rows, const Block* weights, size_t depth,
+[[gnu::noinline]] void Tile(Rows<const ActivationGroup> rows, const Block* weights, size_t depth,
                             OutputRows output, bool resume, Lookahead ahead) {
   IntegerTile<kRows>(rows, weights, depth, output, resume,
                      [&]() WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
 }
 
 template <size_t kRows, size_t kPrefetchLines, class T>
-[[gnu::noinline]] void Tile(const FloatChunk* rows, const T* weights, size_t depth,
-                            OutputRows output, bool resume, Lookahead ahead) {
-  FloatTile<kRows, kPanelVectors, T>(
-      {rows->values, FloatChunk::kStride}, {weights, kPanelColumns}, depth, output, resume,
-      [&](const T* /*row*/) WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
+[[gnu::noinline]] void Tile(InputRows rows, const T* weights, size_t depth, OutputRows output,
+                            bool resume, Lookahead ahead) {
+  FloatTile<kRows, kPanelVectors, T>(rows, {weights, kPanelColumns}, depth, output, resume,
+                                     [&](const T* /*row*/)
+                                         WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
 }
 
 // `Packed` is the type through which a tile reads the packed weights, or void if none can.
 template <class Format, class Arithmetic, class Packed>
 void Multiply(const GemmTask& task) {
-  using Chunk = typename Arithmetic::Chunk;
-  using Unpacked = typename Arithmetic::Unpacked;
-  constexpr size_t kPaceBytes = Format::kPackedBytes * Arithmetic::kPaceValues / Format::kValues;
+  using Activations = typename Arithmetic::Activations;
+  using Element = typename Activations::Element;
+  constexpr size_t kPaceBytes = Format::kPackedBytes * Activations::kValues / Format::kValues;
   constexpr size_t kPaceLines = (kPaceBytes + kLine - 1) / kLine;
   constexpr size_t kGemvLookahead = Format::kPackedBytes + 2048;
-  constexpr size_t kMinRowsToUnpack = 17;
+  constexpr size_t kMostRowsOnPacked = 16;
   constexpr bool kReadsPacked = !std::is_void_v<Packed>;
 
-  const size_t unpacked_rows = !kReadsPacked ? task.rows
-                               : task.rows < kMinRowsToUnpack
-                                   ? 0
-                                   : task.rows - task.rows % Arithmetic::kTileRows;
+  const bool many_rows = task.rows > kMostRowsOnPacked;
+  const size_t chunk = many_rows ? Arithmetic::kDeepChunk : Arithmetic::kShallowChunk;
+  size_t unpacked_rows = task.rows;
+  if (kReadsPacked) unpacked_rows = many_rows ? task.rows - task.rows % Arithmetic::kTileRows : 0;
   const size_t tile_rows = unpacked_rows > 0 ? Arithmetic::kTileRows : Arithmetic::kPackedTileRows;
   const size_t passes = (task.rows + tile_rows - 1) / tile_rows;
   const size_t pace = (kPaceBytes + passes - 1) / passes;
 
-  auto* unpacked = reinterpret_cast<Unpacked*>(task.scratch);
+  const Rows<const Element> activations = {reinterpret_cast<const Element*>(task.activations),
+                                           Activations::RowStride(task.depth)};
+  auto* unpacked = reinterpret_cast<typename Arithmetic::Unpacked*>(task.scratch);
   const std::byte* weights = task.weights;
   for (size_t panel = 0; panel < task.panels; ++panel) {
-    const std::byte* activations = task.activations;
-    for (size_t k = 0; k < task.depth; k += Chunk::kValues, activations += task.chunk_stride) {
-      const size_t depth = Least(Chunk::kValues, task.depth - k);
+    for (size_t k = 0; k < task.depth; k += chunk) {
+      const size_t depth = Least(chunk, task.depth - k);
       // While several tiles pass over this chunk, they fetch the next one between them.
       Lookahead ahead = {weights + (passes == 1 ? kGemvLookahead : Format::PanelBytes(depth)),
                          pace};
       const auto run_tile = [&](size_t row, auto height, auto lines, const auto* source) {
-        Tile<height, lines>(reinterpret_cast<const Chunk*>(activations) + row, source, depth,
+        Tile<height, lines>(activations.From(row, k / Activations::kValues), source, depth,
                             task.output.From(row, panel * kPanelColumns), k > 0, ahead);
-        ahead.next += pace * (depth / Arithmetic::kPaceValues);
+        ahead.next += pace * (depth / Activations::kValues);
       };
 
       if (unpacked_rows > 0) {
@@ -118,12 +122,10 @@ void Multiply(const GemmTask& task) {
             [&](size_t row, auto height) { run_tile(row, height, Constant<1>{}, unpacked); });
       }
       if constexpr (kReadsPacked) {
+        const auto* packed = reinterpret_cast<const Packed*>(weights);
         ForEachTile<Arithmetic::kPackedTileRows>(
             task.rows,
-            [&](size_t row, auto height) {
-              run_tile(row, height, Constant<kPaceLines>{},
-                       reinterpret_cast<const Packed*>(weights));
-            },
+            [&](size_t row, auto height) { run_tile(row, height, Constant<kPaceLines>{}, packed); },
             unpacked_rows);
       }
       weights += Format::PanelBytes(depth);
@@ -134,16 +136,17 @@ void Multiply(const GemmTask& task) {
 template <class Format>
 void DecodeColumn(const std::byte* panel, size_t column, size_t depth, float* values,
                   std::byte* scratch) {
+  constexpr size_t kChunk = FloatArithmetic<Format>::kShallowChunk;
   auto* decoded = reinterpret_cast<float*>(scratch);
-  for (size_t k = 0; k < depth; k += FloatChunk::kValues) {
-    const size_t count = Least(FloatChunk::kValues, depth - k);
+  for (size_t k = 0; k < depth; k += kChunk) {
+    const size_t count = Least(kChunk, depth - k);
     DecodePanel<Format>(panel + Format::PanelBytes(k), count, decoded);
     for (size_t i = 0; i < count; ++i) values[k + i] = decoded[i * kPanelColumns + column];
   }
 }
 
 template <class Format, class Arithmetic, class Packed>
-constexpr GemmKernel kGemm = {&kActivationFormat<typename Arithmetic::Chunk>,
+constexpr GemmKernel kGemm = {&kActivationFormat<typename Arithmetic::Activations>,
                               Multiply<Format, Arithmetic, Packed>};
 
 template <class Format>
@@ -173,10 +176,10 @@ constexpr WeightKernels kFormats[] = {
     KernelsFor<NuqFormat>(weft_datatype_nuq),
 };
 
-// The widest unpacked group has two factors.
+using Widest = IntegerArithmetic<Q4KFormat>;  // Its unpacked group has two factors.
 constexpr size_t kScratchBytes =
-    std::max(sizeof(UnpackedGroup<Coding<4, true>>) * QuantizedChunk::kValues / kGroupValues,
-             sizeof(float) * FloatChunk::kValues * kPanelColumns);
+    std::max(sizeof(Widest::Unpacked) * Widest::kDeepChunk / kGroupValues,
+             sizeof(float) * FloatArithmetic<Q4KFormat>::kDeepChunk * kPanelColumns);
 
 }  // namespace
 

@@ -29,20 +29,18 @@ using OutputRows = Rows<float>;
 
 // ---- GEMM ----
 // Packed weights are a sequence of panels, each of `panel_columns` output channels over the whole
-// depth. Activations are prepared once, into [chunk of the depth][row][chunk_bytes].
+// depth. Each row of activations is prepared once.
 
 struct ActivationFormat {
-  size_t chunk_values;
-  size_t chunk_bytes;
-  void (*prepare_row)(const float* row, size_t depth, std::byte* first_chunk, size_t chunk_stride);
+  size_t (*row_bytes)(size_t depth);
+  void (*prepare_row)(const float* row, size_t depth, std::byte* prepared);
 };
 
 struct GemmTask {
   const std::byte* weights;
   size_t panels;
   size_t depth;
-  const std::byte* activations;  // The first row's first chunk.
-  size_t chunk_stride;
+  const std::byte* activations;  // Prepared rows, one after the other.
   size_t rows;
   OutputRows output;  // Receives whole panels.
   std::byte* scratch;

@@ -31,12 +31,9 @@ struct Product {
 
   size_t rows() const { return input.shape.rows(); }
   const ActivationFormat& activations() const { return *projection.kernel->activations; }
-  std::byte* PreparedRow(size_t row) const { return prepared + row * activations().chunk_bytes; }
-  size_t ChunkStride() const { return rows() * activations().chunk_bytes; }
-  size_t PreparedBytes() const {
-    return CheckedProduct(DivideRoundUp(input.shape.channels(), activations().chunk_values),
-                          ChunkStride());
-  }
+  size_t RowBytes() const { return activations().row_bytes(input.shape.channels()); }
+  std::byte* PreparedRow(size_t row) const { return prepared + row * RowBytes(); }
+  size_t PreparedBytes() const { return RoundUp(CheckedProduct(rows(), RowBytes()), kCacheLine); }
 };
 
 // Prepares the inputs' rows in one phase, then multiplies in another.
@@ -154,8 +151,7 @@ class FullyConnected : public Op {
       const Range rows = task.Share(product.prepares ? product.rows() : 0);
       for (size_t row = rows.begin; row < rows.end; ++row) {
         product.activations().prepare_row(product.input.Floats()[row],
-                                          product.input.shape.channels(), product.PreparedRow(row),
-                                          product.ChunkStride());
+                                          product.input.shape.channels(), product.PreparedRow(row));
       }
     });
   }
@@ -181,7 +177,6 @@ class FullyConnected : public Op {
                      .panels = std::max<size_t>(whole_panels, 1),
                      .depth = weights.input_channels,
                      .activations = product.PreparedRow(rows.begin),
-                     .chunk_stride = product.ChunkStride(),
                      .rows = rows.size(),
                      .output = output,
                      .scratch = scratch};

@@ -27,6 +27,7 @@ struct Node {
   OpPtr op;
   ValueIds inputs;
   ValueIds outputs;
+  uint32_t flags = 0;  // As defined; the op has taken them in.
 };
 
 // Nodes are in the order of execution, and each value has at most one producer.

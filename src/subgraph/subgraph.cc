@@ -56,7 +56,7 @@ uint32_t weft_subgraph::DefineValue(const Tensor& tensor, const void* data, uint
 }
 
 void weft_subgraph::AddNode(OpPtr op, std::initializer_list<uint32_t> inputs,
-                            std::span<const uint32_t> outputs) {
+                            std::span<const uint32_t> outputs, uint32_t flags) {
   Operands operands;  // Copies, so that a failure changes no value.
   Tensor* next = operands.tensors.data();
   for (const uint32_t id : inputs) {
@@ -75,7 +75,7 @@ void weft_subgraph::AddNode(OpPtr op, std::initializer_list<uint32_t> inputs,
   operands.Attach(step, inputs.size(), outputs.size());
   step.Reshape();
 
-  graph_.nodes.push_back({std::move(op), inputs, ValueIds(outputs.begin(), outputs.end())});
+  graph_.nodes.push_back({std::move(op), inputs, ValueIds(outputs.begin(), outputs.end()), flags});
   for (size_t i = 0; i < outputs.size(); ++i) {
     graph_.values[outputs[i]].tensor = step.Out(i);
     graph_.values[outputs[i]].available = true;

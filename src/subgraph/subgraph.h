@@ -17,7 +17,7 @@ struct weft_subgraph : weft::Allocated {  // NOLINT(readability-identifier-namin
 
   // Infers the outputs' shapes, so that a mistake is reported by the call that makes it.
   void AddNode(weft::OpPtr op, std::initializer_list<uint32_t> inputs,
-               std::span<const uint32_t> outputs);
+               std::span<const uint32_t> outputs, uint32_t flags);
 
  private:
   const uint32_t external_ids_;

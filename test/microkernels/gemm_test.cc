@@ -44,7 +44,8 @@ struct Variant {
 
   // The least depth above `values` that the format allows.
   size_t DepthPast(size_t values) const { return RoundUp(values + 1, format.row_multiple()); }
-  size_t chunk() const { return kernel.activations->chunk_values; }
+  // At least the depth that the driver covers at once.
+  size_t chunk() const { return rounds_to_int8 ? 2048 : 1024; }
 };
 
 struct Packed {
@@ -107,20 +108,17 @@ class Gemm : public TierTest {
                            const std::vector<float>& input, OutputRows output) {
     const ActivationFormat& format = *kernel.activations;
     const size_t rows = input.size() / packed.depth;
-    const size_t chunk_stride = rows * format.chunk_bytes;
+    const size_t row_bytes = format.row_bytes(packed.depth);
     const Guarded<float> source = Copy(input);
-    const auto prepared =
-        Blank<std::byte>(DivideRoundUp(packed.depth, format.chunk_values) * chunk_stride);
+    const auto prepared = Blank<std::byte>(rows * row_bytes);
     for (size_t row = 0; row < rows; ++row) {
-      format.prepare_row(&source[row * packed.depth], packed.depth,
-                         &prepared[row * format.chunk_bytes], chunk_stride);
+      format.prepare_row(&source[row * packed.depth], packed.depth, &prepared[row * row_bytes]);
     }
     const Guarded<std::byte> scratch = Scratch();
     kernel.multiply({.weights = packed.bytes.data(),
                      .panels = packed.panels,
                      .depth = packed.depth,
                      .activations = prepared.data(),
-                     .chunk_stride = chunk_stride,
                      .rows = rows,
                      .output = output,
                      .scratch = scratch.data()});
@@ -178,7 +176,7 @@ WEFT_ON_TIERS(Gemm, TiersAndWidePortable());
 
 TEST_P(Gemm, DecodesWhatItPackedExactly) {
   for (const Format& format : Formats()) {
-    const size_t chunk = KernelsOf(format.datatype).precise.activations->chunk_values;
+    const size_t chunk = 1024;  // At least what the kernel decodes at once.
     for (const size_t least_depth : {size_t{1}, size_t{33}, 2 * chunk + 1}) {
       const size_t depth = RoundUp(least_depth, format.row_multiple());
       const size_t columns = panel_columns() + 3;

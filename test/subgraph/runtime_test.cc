@@ -33,6 +33,7 @@ TEST_P(RopeNodeTest, Define) {
   EXPECT_STREQ(graph.nodes[0].op->name(), "rope");
   EXPECT_EQ(graph.nodes[0].inputs, (ValueIds{0, 1}));
   EXPECT_EQ(graph.nodes[0].outputs, ValueIds{2});
+  EXPECT_EQ(graph.nodes[0].flags, 0);
   EXPECT_EQ(graph.values[2].tensor.datatype, GetParam());
 }
 

@@ -15,17 +15,6 @@ struct ActivationGroup {
   int32_t half_seeds[2];
 };
 
-struct QuantizedChunk {
-  static constexpr size_t kValues = 2048;
-  ActivationGroup groups[kValues / kGroupValues];
-};
-
-struct FloatChunk {
-  static constexpr size_t kValues = 256;
-  static constexpr size_t kStride = kValues + 16;  // Spreads a tile's rows over the cache's sets.
-  float values[kStride];
-};
-
 WEFT_INLINE void QuantizeGroup(const float* values, ActivationGroup& group) {
   constexpr size_t kVectors = kGroupValues / kLanes;
   Ints magnitudes = hn::Zero(kI32);
@@ -61,29 +50,42 @@ WEFT_INLINE void QuantizeGroup(const float* values, ActivationGroup& group) {
   group.sum = group.scale * static_cast<float>(first[0] + first[1] + second[0] + second[1]);
 }
 
-inline void PrepareChunk(const float* values, size_t count, QuantizedChunk& chunk) {
-  for (size_t i = 0; i < count / kGroupValues; ++i) {
-    QuantizeGroup(values + i * kGroupValues, chunk.groups[i]);
+// A prepared row is RowStride(depth) Elements, each of which stands for kValues inputs.
+struct QuantizedActivations {
+  using Element = ActivationGroup;
+  static constexpr size_t kValues = kGroupValues;
+
+  static size_t RowStride(size_t depth) { return GroupsIn(depth); }
+
+  static void Prepare(const float* row, size_t depth, std::byte* prepared) {
+    auto* groups = reinterpret_cast<ActivationGroup*>(prepared);
+    for (size_t i = 0; i < depth / kValues; ++i) QuantizeGroup(row + i * kValues, groups[i]);
+    if (const size_t rest = depth % kValues; rest > 0) {
+      float padded[kValues] = {};
+      std::memcpy(padded, row + depth - rest, rest * sizeof(float));
+      QuantizeGroup(padded, groups[depth / kValues]);
+    }
   }
-  if (const size_t rest = count % kGroupValues; rest > 0) {
-    float padded[kGroupValues] = {};
-    std::memcpy(padded, values + count - rest, rest * sizeof(float));
-    QuantizeGroup(padded, chunk.groups[count / kGroupValues]);
+};
+
+struct FloatActivations {
+  using Element = float;
+  static constexpr size_t kValues = 1;
+
+  // An odd number of cache lines, which spreads rows over the cache's sets.
+  static size_t RowStride(size_t depth) { return ((depth + 15) / 16 | 1) * 16; }
+
+  static void Prepare(const float* row, size_t depth, std::byte* prepared) {
+    std::memcpy(prepared, row, depth * sizeof(float));
   }
+};
+
+template <class Activations>
+size_t RowBytes(size_t depth) {
+  return Activations::RowStride(depth) * sizeof(typename Activations::Element);
 }
 
-inline void PrepareChunk(const float* values, size_t count, FloatChunk& chunk) {
-  std::memcpy(chunk.values, values, count * sizeof(float));
-}
-
-template <class Chunk>
-void PrepareRow(const float* row, size_t depth, std::byte* chunk, size_t chunk_stride) {
-  for (size_t k = 0; k < depth; k += Chunk::kValues, chunk += chunk_stride) {
-    PrepareChunk(row + k, Least(Chunk::kValues, depth - k), *reinterpret_cast<Chunk*>(chunk));
-  }
-}
-
-template <class Chunk>
-constexpr ActivationFormat kActivationFormat = {Chunk::kValues, sizeof(Chunk), PrepareRow<Chunk>};
+template <class Activations>
+constexpr ActivationFormat kActivationFormat = {RowBytes<Activations>, Activations::Prepare};
 
 }  // namespace weft::WEFT_TIER

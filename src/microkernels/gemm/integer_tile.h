@@ -100,9 +100,9 @@ WEFT_INLINE void AddScaledDots(const Block& block, size_t group, size_t part,
   });
 }
 
-// One panel x kRows rows, over `depth` inputs of one chunk. `on_group` is called once per group.
+// One panel x kRows rows, over `depth` inputs. `on_group` is called once per group.
 template <size_t kRows, class Block>
-WEFT_INLINE void IntegerTile(const QuantizedChunk* rows, const Block* blocks, size_t depth,
+WEFT_INLINE void IntegerTile(Rows<const ActivationGroup> rows, const Block* blocks, size_t depth,
                              OutputRows output, bool resume, const auto& on_group) {
   Accumulators<kRows, kPanelVectors> sums(output, resume);
   BlockReader<Block> reader(blocks);
@@ -112,7 +112,7 @@ WEFT_INLINE void IntegerTile(const QuantizedChunk* rows, const Block* blocks, si
     for (size_t group = 0; group < Block::kGroups; ++group) {
       on_group();
       const auto activations_of_row = [&](size_t r) WEFT_INLINE_LAMBDA -> const ActivationGroup& {
-        return rows[r].groups[first + group];
+        return rows[r][first + group];
       };
       WEFT_UNROLL
       for (size_t part = 0; part < Block::kScales; ++part) {

@@ -158,10 +158,8 @@ inline void PackPanel<NuqFormat>(const std::byte* rows, size_t count, size_t dep
   }
 }
 
-// `depth` is at most one block. Writes whole groups.
-template <>
-inline void DecodePanel<NuqFormat>(const std::byte* panel, size_t depth, float* values) {
-  static_assert(FloatChunk::kValues == NuqFormat::kValues);
+// Writes whole groups.
+inline void DecodeNuqBlock(const std::byte* panel, size_t depth, float* values) {
   Bytes tables[kSheetVectors];
   for (size_t i = 0; i < kSheetVectors; ++i) tables[i] = NuqFormat::Tables(panel, i);
   for (size_t group = 0; group < GroupsIn(depth); ++group) {
@@ -183,6 +181,14 @@ inline void DecodePanel<NuqFormat>(const std::byte* panel, size_t depth, float* 
         }
       }
     }
+  }
+}
+
+template <>
+inline void DecodePanel<NuqFormat>(const std::byte* panel, size_t depth, float* values) {
+  for (size_t k = 0; k < depth; k += NuqFormat::kValues) {
+    DecodeNuqBlock(panel + NuqFormat::PanelBytes(k), Least(NuqFormat::kValues, depth - k),
+                   values + k * kPanelColumns);
   }
 }
 
