@@ -36,7 +36,7 @@ template <size_t kRows, size_t kVectors, class T>
 WEFT_INLINE void FloatTile(InputRows a, Rows<const T> b, size_t depth, OutputRows output,
                            bool resume, const auto& on_row) {
   Accumulators<kRows, kVectors> sums(output, resume);
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (size_t k = 0; k < depth; ++k) {
     on_row(b[k]);
     Floats columns[kVectors];
