@@ -20,6 +20,21 @@ def weft_library(name, copts = [], **attributes):
 def weft_binary(name, copts = [], **attributes):
     cc_binary(name = name, copts = COPTS + copts, **attributes)
 
+def weft_shared_library(name, prefix, deps):
+    """A shared library that exports the symbols that start with `prefix`, and no others."""
+    script = name + ".lds"
+    native.genrule(
+        name = name + "_exports",
+        outs = [script],
+        cmd = "echo '{ global: %s*; local: *; };' > $@" % prefix,
+    )
+    weft_binary(
+        name = name,
+        linkopts = ["-Wl,--version-script=$(location %s)" % script, "-Wl,-soname," + name],
+        linkshared = True,
+        deps = deps + [script],
+    )
+
 def weft_test(name, copts = [], deps = [], **attributes):
     cc_test(
         name = name,

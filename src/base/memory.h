@@ -1,4 +1,4 @@
-// All of the library's memory comes from here, and so from the allocator given to weft_initialize.
+// All of libweft's memory comes from here, and so from the allocator given to weft_initialize.
 #pragma once
 
 #include <cstddef>

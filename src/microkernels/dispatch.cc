@@ -1,7 +1,5 @@
 #include "src/microkernels/dispatch.h"
 
-#include <cpuinfo.h>
-
 #include <array>
 #include <string>
 
@@ -21,22 +19,23 @@ extern const Kernels kKernels;
 
 namespace {
 
-// cpuinfo reports a feature only if the operating system saves its registers.
+// Unlike cpuinfo, the compiler's checks need no /proc. They too report a feature only if the
+// operating system saves its registers.
 bool HasBaseline() {
-  cpuinfo_initialize();  // Features come from CPUID, even if reading the topology then fails.
-  return cpuinfo_has_x86_sse4_2() && cpuinfo_has_x86_popcnt();
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt");
 }
 
+// The rest of x86-64-v3 is older than these.
 bool HasAvx2() {
-  return HasBaseline() && cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() &&
-         cpuinfo_has_x86_f16c() && cpuinfo_has_x86_bmi() && cpuinfo_has_x86_bmi2() &&
-         cpuinfo_has_x86_lzcnt() && cpuinfo_has_x86_movbe();
+  return HasBaseline() && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 }
 
 bool HasAvx512Vnni() {
-  return HasAvx2() && cpuinfo_has_x86_avx512f() && cpuinfo_has_x86_avx512bw() &&
-         cpuinfo_has_x86_avx512cd() && cpuinfo_has_x86_avx512dq() && cpuinfo_has_x86_avx512vl() &&
-         cpuinfo_has_x86_avx512vnni();
+  return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
 }
 
 constexpr std::array kTiers = {

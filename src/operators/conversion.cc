@@ -26,25 +26,31 @@ void Conversion::Convert(const std::byte* input, size_t count, std::byte* output
   }
 }
 
-void Conversion::RequireAllFit() const {
-  Require(all_fit_, "a value is ", to_.quantized() ? "not finite or " : "", "too large for ",
-          to_.datatype);
+void weft::RequireFit(bool fit, const Format& format) {
+  Require(fit, "a value is ", format.quantized() ? "not finite or " : "", "too large for ",
+          format.name);
+}
+
+bool weft::TryConvertValues(const Format& from, const Format& to, size_t count,
+                            const std::byte* input, std::byte* output, pthreadpool_t pool) {
+  const size_t bytes = from.Bytes(count) + to.Bytes(count);
+  Conversion conversion(from, to);
+  ParallelLoop(pool).Run(DivideRoundUp(count, kBatch), bytes, [&](Range batches, std::byte*) {
+    const size_t begin = batches.begin * kBatch;
+    conversion.Convert(input + from.Bytes(begin), std::min(batches.end * kBatch, count) - begin,
+                       output + to.Bytes(begin));
+  });
+  return conversion.all_fit();
 }
 
 weft_status weft_convert_values(weft_datatype input_type, weft_datatype output_type, size_t count,
                                 const void* input, void* output, pthreadpool_t pool) {
   return Guard([&] {
-    const Format& from = GetFormat(input_type);
-    const Format& to = GetFormat(output_type);
-    const size_t bytes = from.Bytes(count) + to.Bytes(count);
     Require(count == 0 || (input != nullptr && output != nullptr), "a buffer is null");
-    Conversion conversion(from, to);
-    ParallelFor(pool, DivideRoundUp(count, kBatch), bytes, 0, [&](Range batches, std::byte*) {
-      const size_t begin = batches.begin * kBatch;
-      conversion.Convert(static_cast<const std::byte*>(input) + from.Bytes(begin),
-                         std::min(batches.end * kBatch, count) - begin,
-                         static_cast<std::byte*>(output) + to.Bytes(begin));
-    });
-    conversion.RequireAllFit();
+    const Format& to = GetFormat(output_type);
+    RequireFit(
+        TryConvertValues(GetFormat(input_type), to, count, static_cast<const std::byte*>(input),
+                         static_cast<std::byte*>(output), pool),
+        to);
   });
 }

@@ -15,13 +15,19 @@ class Conversion {
   // `count` is a row's length in both formats.
   void Convert(const std::byte* input, size_t count, std::byte* output);
 
-  // Fails if any call met a value that the new format cannot hold.
-  void RequireAllFit() const;
+  // Whether the new format could hold every value so far.
+  bool all_fit() const { return all_fit_; }
 
  private:
   const Format& from_;
   const Format& to_;
   std::atomic<bool> all_fit_ = true;
 };
+
+// weft_convert_values, for formats without a weft_datatype too. Returns whether all values fit.
+bool TryConvertValues(const Format& from, const Format& to, size_t count, const std::byte* input,
+                      std::byte* output, pthreadpool_t pool);
+
+void RequireFit(bool fit, const Format& format);
 
 }  // namespace weft

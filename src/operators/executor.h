@@ -31,25 +31,34 @@ class WorkerMemory {
 // Checks the data of every step, then runs them in order on up to `memory.workers()` threads.
 void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool);
 
-// Calls body(range, scratch) on pieces of [0, parts), for work outside of operators.
-template <class Body>
-void ParallelFor(pthreadpool_t pool, size_t parts, size_t cycles, size_t scratch_bytes,
-                 const Body& body) {
-  struct Loop : Op {
-    Loop(const Body& action, size_t count) : Op("loop"), body(action), parts(count) {}
-    Plan Reshape(const Step& /*step*/) const override { return {}; }
-    void Run(const Step& /*step*/, const Task& task) const override {
-      body(task.Share(parts), task.scratch);
-    }
-    const Body& body;
-    size_t parts;
-  };
-  const Loop loop(body, parts);
-  Step step = {.op = &loop, .threads = ThreadCount(pool)};
-  step.plan.tasks[0] = step.TasksFor(parts, cycles);
-  WorkerMemory memory;
-  memory.Reserve(step.threads, scratch_bytes);
-  Execute({&step, 1}, memory, pool);
-}
+// For work outside of operators. Only the constructor allocates.
+class ParallelLoop {
+ public:
+  explicit ParallelLoop(pthreadpool_t pool, size_t scratch_bytes = 0) : pool_(pool) {
+    memory_.Reserve(ThreadCount(pool), scratch_bytes);
+  }
+
+  // Calls body(range, scratch) on pieces of [0, parts), which together take about `cycles`.
+  template <class Body>
+  void Run(size_t parts, size_t cycles, const Body& body) const {
+    struct Loop : Op {
+      Loop(const Body& action, size_t count) : Op("loop"), body(action), parts(count) {}
+      Plan Reshape(const Step& /*step*/) const override { return {}; }
+      void Run(const Step& /*step*/, const Task& task) const override {
+        body(task.Share(parts), task.scratch);
+      }
+      const Body& body;
+      size_t parts;
+    };
+    const Loop loop(body, parts);
+    Step step = {.op = &loop, .threads = memory_.workers()};
+    step.plan.tasks[0] = step.TasksFor(parts, cycles);
+    Execute({&step, 1}, memory_, pool_);
+  }
+
+ private:
+  pthreadpool_t pool_;
+  WorkerMemory memory_;
+};
 
 }  // namespace weft

@@ -121,7 +121,7 @@ weft_status weft_encode_nuq(size_t count, const float* values, float scale, void
                            static_cast<std::byte*>(stream) + start + NuqStreamBytes(part.begin));
       }
     };
-    ParallelFor(pool, DivideRoundUp(count, kNuqGroupValues), count * kCyclesPerValue, 0, encode);
+    ParallelLoop(pool).Run(DivideRoundUp(count, kNuqGroupValues), count * kCyclesPerValue, encode);
     if (unused_clusters_out != nullptr) *unused_clusters_out = unused;
   });
 }

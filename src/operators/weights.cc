@@ -55,9 +55,9 @@ void Pack(const Format& from, const Format& to, const std::byte* source, bool tr
       weights.kernels.pack(rows, count, depth, weights.Panel(panel));
     }
   };
-  ParallelFor(pool, weights.panels, weights.storage.size(),
-              transposed_bytes + (converts ? weights.panel_bytes : 0), pack_panels);
-  conversion.RequireAllFit();
+  ParallelLoop(pool, transposed_bytes + (converts ? weights.panel_bytes : 0))
+      .Run(weights.panels, weights.storage.size(), pack_panels);
+  RequireFit(conversion.all_fit(), to);
 }
 
 }  // namespace

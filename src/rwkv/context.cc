@@ -32,14 +32,13 @@ void Context::Evaluate(std::span<const int32_t> tokens, const float* state_in, f
   models::Evaluator& evaluator = LiveEvaluator();
   evaluator.Prepare({&request, 1});
 
-  pthreadpool_t pool = engine_->workers.pool();
   if (state_in != nullptr) {
-    ConvertState(*model_, state_in, state, pool);
+    ConvertState(*model_, state_in, state, engine_->loop);
   } else {
     sequence.Reset();
   }
   const auto deliver_state = [&] {
-    if (state_out != nullptr) ConvertState(*model_, state, state_out, pool);
+    if (state_out != nullptr) ConvertState(*model_, state, state_out, engine_->loop);
   };
   try {
     evaluator.Run();

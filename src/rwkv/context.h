@@ -10,6 +10,7 @@
 #include "src/base/memory.h"
 #include "src/models/evaluator.h"
 #include "src/models/model.h"
+#include "src/operators/executor.h"
 #include "src/rwkv/workers.h"
 
 namespace weft::rwkv {
@@ -32,10 +33,12 @@ class Context {
   struct Engine {
     Engine(const std::shared_ptr<const models::Model>& model, Workers threads)
         : workers(std::move(threads)),
-          evaluator(model, workers.pool(), models::kDefaultChunkTokens) {}
+          evaluator(model, workers.pool(), models::kDefaultChunkTokens),
+          loop(workers.pool()) {}
 
     Workers workers;
     models::Evaluator evaluator;
+    ParallelLoop loop;
   };
 
   models::Evaluator& LiveEvaluator();

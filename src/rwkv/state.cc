@@ -71,23 +71,13 @@ void Copy(const float* from, size_t count, float* to) {
   if (from != to) std::copy_n(from, count, to);
 }
 
-struct Version7Conversion {
-  // A layer has two vectors, then a matrix for each head.
-  static void ConvertLayer(void* context, size_t layer) {
-    const auto& [from, to, width, head_size] = *static_cast<Version7Conversion*>(context);
-    const size_t begin = layer * (2 + head_size) * width;
-    const size_t end = begin + (2 + head_size) * width;
-    Copy(from + begin, 2 * width, to + begin);
-    for (size_t at = begin + 2 * width; at < end; at += head_size * head_size) {
-      Transpose(from + at, head_size, to + at);
-    }
+// A layer of version 7 has two vectors, then a matrix for each head.
+void ConvertLayer(const float* from, size_t width, size_t head_size, float* to) {
+  Copy(from, 2 * width, to);
+  for (size_t at = 2 * width; at < (2 + head_size) * width; at += head_size * head_size) {
+    Transpose(from + at, head_size, to + at);
   }
-
-  const float* from;
-  float* to;
-  size_t width;
-  size_t head_size;
-};
+}
 
 }  // namespace
 
@@ -95,14 +85,18 @@ size_t StateFloats(const models::Model& model) {
   return model.graph().state_layout().state_bytes / sizeof(float);
 }
 
-void ConvertState(const models::Model& model, const float* from, float* to, pthreadpool_t pool) {
+void ConvertState(const models::Model& model, const float* from, float* to,
+                  const ParallelLoop& loop) {
   const size_t floats = StateFloats(model);
   if (model.architecture() != std::string_view("rwkv7")) return Copy(from, floats, to);
   const size_t width = model.dimensions().width;
   const size_t layers = model.dimensions().layers;
-  Version7Conversion conversion = {from, to, width, floats / layers / width - 2};
-  pthreadpool_parallelize_1d(pool, Version7Conversion::ConvertLayer, &conversion, layers,
-                             PTHREADPOOL_FLAG_YIELD_WORKERS);
+  const size_t each = floats / layers;
+  loop.Run(layers, floats, [&](Range range, std::byte* /*scratch*/) {
+    for (size_t layer = range.begin; layer < range.end; ++layer) {
+      ConvertLayer(from + layer * each, width, each / width - 2, to + layer * each);
+    }
+  });
 }
 
 }  // namespace weft::rwkv

@@ -4,12 +4,14 @@
 #include <cstddef>
 
 #include "src/models/model.h"
+#include "src/operators/executor.h"
 
 namespace weft::rwkv {
 
 size_t StateFloats(const models::Model& model);
 
 // Converts a state from either layout to the other, in one pass. `from` may be `to`.
-void ConvertState(const models::Model& model, const float* from, float* to, pthreadpool_t pool);
+void ConvertState(const models::Model& model, const float* from, float* to,
+                  const ParallelLoop& loop);
 
 }  // namespace weft::rwkv

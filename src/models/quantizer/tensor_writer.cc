@@ -1,37 +1,16 @@
 #include "src/models/quantizer/tensor_writer.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <vector>
 
-#include "src/base/float_mode.h"
 #include "src/files/file_error.h"
 #include "src/files/printable.h"
+#include "src/operators/conversion.h"
 
 namespace weft::models {
 namespace {
 
-// Both are whole numbers of blocks in every format.
-constexpr size_t kSliceValues = size_t{1} << 20;
-constexpr size_t kTaskValues = 4096;
-
-// weft_convert_values would do, but a format that is only written has no weft_datatype.
-struct Encoding {
-  static void Task(void* context, size_t first, size_t count) {
-    auto& self = *static_cast<Encoding*>(context);
-    const FloatMode mode;
-    std::array<float, kTaskValues> values;
-    self.from.decode(self.input + self.from.Bytes(first), count, values.data());
-    if (!self.to.encode(values.data(), count, self.output + self.to.Bytes(first))) self.fit = false;
-  }
-
-  const Format& from;
-  const Format& to;
-  const std::byte* input;
-  std::byte* output;
-  std::atomic<bool> fit = true;
-};
+constexpr size_t kSliceValues = size_t{1} << 20;  // A whole number of blocks in every format.
 
 }  // namespace
 
@@ -47,9 +26,8 @@ void WriteTensorData(const FileTensor& tensor, const Format& format, pthreadpool
       output.Write(slice);
     } else {
       encoded.resize(format.Bytes(count));
-      Encoding encoding = {stored, format, slice.data(), encoded.data()};
-      pthreadpool_parallelize_1d_tile_1d(pool, Encoding::Task, &encoding, count, kTaskValues, 0);
-      RequireValid(encoding.fit, tensor.file->path(), ": the tensor ", Quoted(tensor.name),
+      const bool fit = TryConvertValues(stored, format, count, slice.data(), encoded.data(), pool);
+      RequireValid(fit, tensor.file->path(), ": the tensor ", Quoted(tensor.name),
                    " has a value that is not finite or too large for ", format.name);
       output.Write(encoded);
     }

@@ -1,4 +1,0 @@
-{
-  global: rwkv_*;
-  local: *;
-};
