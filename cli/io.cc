@@ -1,10 +1,8 @@
 #include "cli/io.h"
 
 #include <array>
-#include <cerrno>
-#include <system_error>
 
-#include "src/base/error.h"
+#include "src/files/file_error.h"
 
 namespace weft::cli {
 namespace {
@@ -16,20 +14,15 @@ std::string ReadToEnd(std::FILE* file, const std::string& name) {
   while (const size_t size = std::fread(block.data(), 1, block.size(), file)) {
     text.append(block.data(), size);
   }
-  if (std::ferror(file) != 0) FailFile(name, "read");
+  if (std::ferror(file) != 0) FailWithErrno(name, "read");
   return text;
 }
 
 }  // namespace
 
-void FailFile(const std::string& path, const char* action) {
-  Fail(weft_status_file_unreadable, path, ": cannot ", action, ": ",
-       std::generic_category().message(errno));
-}
-
 File OpenFile(const std::string& path, const char* mode) {
   File file(std::fopen(path.c_str(), mode), std::fclose);
-  if (!file) FailFile(path, "open");
+  if (!file) FailWithErrno(path, "open");
   return file;
 }
 
@@ -39,8 +32,8 @@ std::string ReadText(const TextFlags& flags) {
   return ReadToEnd(OpenFile(flags.file, "rb").get(), flags.file);
 }
 
-void FlushOutput() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) FailFile("standard output", "write");
+void Flush(std::FILE* file, const std::string& name) {
+  if (std::fflush(file) != 0 || std::ferror(file) != 0) FailWithErrno(name, "write");
 }
 
 }  // namespace weft::cli

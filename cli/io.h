@@ -12,15 +12,13 @@ namespace weft::cli {
 
 using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-// Fails with `path`, `action` and the system's last error.
-[[noreturn]] void FailFile(const std::string& path, const char* action);
-
 File OpenFile(const std::string& path, const char* mode);
 
 std::string ReadText(const TextFlags& flags);
 
-// Fails if anything that went to standard output was lost.
-void FlushOutput();
+// Fails if anything that went to `file` was lost.
+void Flush(std::FILE* file, const std::string& name);
+inline void FlushOutput() { Flush(stdout, "standard output"); }
 
 class Stopwatch {
  public:

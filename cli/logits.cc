@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <system_error>
 
@@ -10,6 +11,7 @@
 #include "cli/io.h"
 #include "cli/loaded_model.h"
 #include "src/base/arithmetic.h"
+#include "src/files/atomic_file.h"
 
 namespace weft::cli {
 namespace {
@@ -27,41 +29,46 @@ std::string NpyHeader(size_t rows, size_t columns) {
   return Concat(kMagic, length, text);
 }
 
-// Opens its file at the first write, and removes it unless it is finished.
+// A file is replaced whole or not at all; a pipe or a device takes the bytes as they come.
 class Output {
  public:
-  Output(const std::string& path, std::string header) : path_(path), header_(std::move(header)) {}
-  ~Output() {
-    std::error_code ignored;
-    if (file_ &&
-        std::filesystem::is_regular_file(std::filesystem::symlink_status(path_, ignored))) {
-      std::filesystem::remove(path_, ignored);
+  explicit Output(const std::string& path) : path_(path) {
+    std::error_code reported_on_opening;
+    if (std::filesystem::is_other(path, reported_on_opening)) {
+      stream_ = OpenFile(path, "wb");
+    } else {
+      file_.emplace(path);
     }
   }
 
-  void Write(std::span<const float> values) {
-    if (!file_) {
-      file_ = OpenFile(path_, "wb");
-      std::fwrite(header_.data(), 1, header_.size(), file_.get());
-    }
-    std::fwrite(values.data(), sizeof(float), values.size(), file_.get());
-    if (std::fflush(file_.get()) != 0 || std::ferror(file_.get()) != 0) FailFile(path_, "write");
+  void Write(std::span<const std::byte> bytes) {
+    if (file_) return file_->Write(bytes);
+    std::fwrite(bytes.data(), 1, bytes.size(), stream_.get());
+    Flush(stream_.get(), path_);
   }
-  void Finish() { file_.reset(); }
+  void Finish() {
+    if (file_) file_->Commit();
+  }
 
  private:
-  std::filesystem::path path_;
-  std::string header_;
-  File file_{nullptr, std::fclose};
+  std::string path_;
+  std::optional<AtomicFile> file_;
+  File stream_{nullptr, std::fclose};
 };
 
 }  // namespace
 
 void Logits(const ModelFlags& model, const LogitsFlags& flags) {
+  if (flags.tokens.empty()) throw UsageError("--tokens needs at least one id");
+  if (std::error_code ignored; std::filesystem::equivalent(flags.output, model.model, ignored)) {
+    throw UsageError("--output names the model itself");
+  }
   const LoadedModel loaded(model);
   const OwnedSequence sequence = loaded.NewSequence();
   const size_t vocabulary = loaded.info().vocabulary_size;
-  Output output(flags.output, NpyHeader(flags.tokens.size(), vocabulary));
+  Output output(flags.output);
+  const std::string header = NpyHeader(flags.tokens.size(), vocabulary);
+  output.Write(std::as_bytes(std::span(header)));
   // A chunk at a time, since all the logits may not fit in memory.
   std::vector<float> logits;
   for (std::span<const int32_t> rest = flags.tokens; !rest.empty();) {
@@ -70,7 +77,7 @@ void Logits(const ModelFlags& model, const LogitsFlags& flags) {
     const weft_llm_request request = {sequence.get(), count, rest.data(), weft_llm_output_all,
                                       logits.data()};
     ThrowIfFailed(weft_llm_evaluate(loaded.get(), 1, &request));
-    output.Write(logits);
+    output.Write(std::as_bytes(std::span(logits)));
     rest = rest.subspan(count);
   }
   output.Finish();

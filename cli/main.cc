@@ -3,10 +3,13 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
 #include <cstdio>
 #include <exception>
 #include <limits>
 #include <random>
+#include <sstream>
 
 #include "cli/commands.h"
 #include "cli/io.h"
@@ -21,11 +24,34 @@ constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
 constexpr int kMaxThreads = 1024;
 
-CLI::Option* AddCount(CLI::App& app, const char* names, size_t& count, const char* help,
-                      int least = 0, int most = std::numeric_limits<int>::max()) {
-  CLI::Option* option = app.add_option(names, count, help)->type_name("N");
-  option->check(CLI::Range(least, most).description(""));
-  return count != 0 ? option->capture_default_str() : option;
+// CLI11 itself would read "" as 0 and "010" as 8, and let an unsigned -1 wrap.
+template <class T>
+T ParseDecimal(const CLI::Option& option, const std::string& text, T least, T most) {
+  T number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || *end != '\0' || number < least || number > most) {
+    throw UsageError(Concat(option.get_name(), ": ", Quoted(text), " is not a whole number from ",
+                            least, " to ", most));
+  }
+  return number;
+}
+
+CLI::Option* AddCount(CLI::App& app, const char* names, uint64_t& count, const char* help,
+                      uint64_t least = 0, uint64_t most = std::numeric_limits<int>::max()) {
+  CLI::Option* option = app.add_option(names, CLI::callback_t(), help)->type_name("N");
+  option->each(
+      [=, &count](const std::string& text) { count = ParseDecimal(*option, text, least, most); });
+  return count != 0 ? option->default_str(Concat(count)) : option;
+}
+
+// Takes commas, and the spaces that `weft tokenize` prints.
+void AppendTokens(const CLI::Option& option, std::string list, std::vector<int32_t>& tokens) {
+  std::replace(list.begin(), list.end(), ',', ' ');
+  std::istringstream words(list);
+  for (std::string word; words >> word;) {
+    using Limits = std::numeric_limits<int32_t>;
+    tokens.push_back(ParseDecimal(option, word, Limits::min(), Limits::max()));
+  }
 }
 
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFlags& flags) {
@@ -73,17 +99,19 @@ void AddRun(CLI::App& app, ModelFlags& model, RunFlags& flags) {
   AddCount(command, "--top-k", flags.top_k, "Sample among this many tokens; 0 for all");
   command.add_option("--top-p", flags.top_p, "Sample among the tokens that hold this probability")
       ->capture_default_str();
+  AddCount(command, "--seed", flags.seed, "By default, a random one", 0,
+           std::numeric_limits<uint64_t>::max());
   flags.seed = std::random_device()();
-  command.add_option("--seed", flags.seed, "By default, a random one")->type_name("N");
   command.final_callback([&] { Run(model, flags); });
 }
 
 void AddLogits(CLI::App& app, ModelFlags& model, LogitsFlags& flags) {
   CLI::App& command = AddCommand(app, "logits", "Write the logits after each token", model);
-  command.add_option("--tokens", flags.tokens, "Token ids, such as 1,2,3")
-      ->type_name("IDS")
-      ->delimiter(',')
-      ->required();
+  CLI::Option* tokens =
+      command.add_option("--tokens", CLI::callback_t(), "Token ids, such as 1,2,3");
+  tokens->type_name("IDS")->required()->expected(1, -1)->allow_extra_args()->take_all();
+  tokens->each(
+      [tokens, &flags](const std::string& list) { AppendTokens(*tokens, list, flags.tokens); });
   command.add_option("-o,--output", flags.output, "A NumPy file of f32 [tokens, vocabulary]")
       ->type_name("FILE.npy")
       ->required();
@@ -153,6 +181,7 @@ void ParseAndRun(int argc, char** argv) {
   } catch (const CLI::Success& request_for_help) {
     app.exit(request_for_help);
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty()) throw UsageError(Quoted(argv[1]) + " is not a subcommand");
     throw UsageError(error.what());
   }
   FlushOutput();

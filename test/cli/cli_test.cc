@@ -82,7 +82,31 @@ TEST(Logits, LeavesNoPartialFile) {
   const std::string path = MakeTemporaryFolder() + "/logits.npy";
   ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1,2,256 --chunk 1 -o ", path)), 1,
                 "token 256 at position 2 is outside the vocabulary of 256");
-  EXPECT_FALSE(std::filesystem::exists(path));
+  EXPECT_TRUE(std::filesystem::is_empty(std::filesystem::path(path).parent_path()));
+
+  WriteFile(path, "old");
+  EXPECT_EQ(Weft(Concat("logits", kBundled, "--tokens 1,256 --chunk 1 -o ", path)).exit_code, 1);
+  EXPECT_EQ(ReadFile(path), "old");
+}
+
+TEST(Logits, RefusesToReplaceItsModel) {
+  const std::string model = WriteTemporaryFile("own.gguf", ReadFile(kBundledPath));
+  ExpectOneLine(Weft(Concat("logits --tokens 1 -m ", model, " -o ", model)), 2, "model itself");
+  EXPECT_EQ(std::filesystem::file_size(model), std::filesystem::file_size(kBundledPath));
+}
+
+TEST(Logits, ReadsDecimalIdsAndWritesToAPipe) {
+  const auto through_pipe = [](const char* ids) {
+    const std::string path = MakeTemporaryFolder() + "/piped.npy";
+    const std::string command =
+        Concat("./weft logits", kBundled, "--tokens ", ids, " -o /dev/stdout | cat >", path);
+    EXPECT_EQ(std::system(command.c_str()), 0);
+    return ReadFloats(path);
+  };
+  const std::vector<float> expected = TestModel(kBundledPath).Logits(std::vector{10, 2});
+  for (const char* ids : {"010,2", "'10 2'", "10 2"}) {
+    EXPECT_TRUE(SameBits(through_pipe(ids), expected)) << ids;
+  }
 }
 
 TEST(Tokenize, PrintsIdsOnOneLine) {
@@ -145,13 +169,15 @@ TEST(CheckAttention, WritesADumpAndChecksIt) {
 
 TEST(Failure, WrongUsageExitsWith2) {
   ExpectOneLine(Weft(""), 2, "subcommand");
-  ExpectOneLine(Weft("walk"), 2, "walk");
+  ExpectOneLine(Weft("walk -m a"), 2, "'walk' is not a subcommand");
   ExpectOneLine(Weft("run -p a"), 2, "--model");
   const std::pair<const char*, const char*> cases[] = {
       {"", "-p or -f"},
       {"-p a -f b", "--file"},
       {"-p a --bogus", "--bogus"},
       {"-p a -n -1", "--max-tokens"},
+      {"-p a -n ''", "--max-tokens"},
+      {"-p a --seed -1", "--seed"},
       {"-p a -t 0", "--threads"},
       {"-p a --quantize q3_x", "q3_x"},
       {"-p a --temperature nan", "temperature"},
@@ -160,6 +186,7 @@ TEST(Failure, WrongUsageExitsWith2) {
     ExpectOneLine(Weft(Concat("run", kBundled, flags)), 2, cause);
   }
   ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1,x -o unused")), 2, "--tokens");
+  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens '' -o unused")), 2, "--tokens");
 }
 
 TEST(Failure, AnythingElseExitsWith1) {
@@ -176,7 +203,8 @@ TEST(Failure, AnythingElseExitsWith1) {
   ExpectOneLine(Weft(Concat("run", kBundled, "-f absent.txt")), 1, "absent.txt: cannot open");
   ExpectOneLine(Weft(Concat("run", kBundled, "-p ''")), 1, "the prompt has no tokens");
   ExpectOneLine(Weft(Concat("run", kBundled, "-p a >/dev/full")), 1, "cannot write");
-  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1 -o absent/x.npy")), 1, "cannot open");
+  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1 -o absent/x.npy")), 1, "cannot create");
+  ExpectOneLine(Weft(Concat("logits", kBundled, "--tokens 1 -o /dev/full")), 1, "cannot write");
 }
 
 }  // namespace
