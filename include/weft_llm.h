@@ -192,8 +192,9 @@ enum weft_llm_stop {
 };
 
 /* Appends the prompt to the sequence, then samples tokens and hands each to the callback. The last
- * token is not yet part of the sequence: to continue, start the next prompt with it. After a
- * failure, the sequence keeps what was evaluated until then. `stop_out` may be null. */
+ * token is not yet part of the sequence: to continue, start the next prompt with it. If it is the
+ * whole prompt, the text goes on even from the middle of a character. After a failure, the sequence
+ * keeps what was evaluated until then. `stop_out` may be null. */
 enum weft_status weft_llm_generate(weft_llm_model_t model,
                                    const struct weft_llm_generation* generation,
                                    enum weft_llm_stop* stop_out);

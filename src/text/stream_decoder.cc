@@ -28,10 +28,4 @@ std::string_view StreamDecoder::Push(std::string_view bytes) {
   return {text_.data(), emitted_};
 }
 
-std::string_view StreamDecoder::Flush() {
-  text_.erase(0, emitted_);
-  emitted_ = text_.size();
-  return text_;
-}
-
 }  // namespace weft

@@ -12,9 +12,6 @@ class StreamDecoder {
   // Returns the text that `bytes` completes.
   std::string_view Push(std::string_view bytes);
 
-  // Returns what was held back, at the end of the stream.
-  std::string_view Flush();
-
  private:
   std::string text_;
   size_t emitted_ = 0;  // The length of the last result, with which `text_` starts.

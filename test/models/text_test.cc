@@ -113,10 +113,9 @@ struct Generated {
   size_t sequence_length = 0;
 };
 
-Generated Generate(const TestModel& model, const std::string& tokenizer_path, const Tokens& prompt,
-                   size_t max_tokens, const OwnedSampler& sampler = NewSampler(0),
-                   size_t stop_after = 0) {
-  const OwnedSequence sequence = model.NewSequence();
+Generated Continue(const TestModel& model, const OwnedSequence& sequence,
+                   const std::string& tokenizer_path, const Tokens& prompt, size_t max_tokens,
+                   const OwnedSampler& sampler = NewSampler(0), size_t stop_after = 0) {
   const OwnedTokenizer tokenizer = OpenTokenizer(tokenizer_path);
   Generated result = {.stop_after = stop_after};
   const auto callback = [](void* context, int32_t token, size_t size, const char* text) {
@@ -131,6 +130,13 @@ Generated Generate(const TestModel& model, const std::string& tokenizer_path, co
   ThrowIfFailed(weft_llm_generate(model.get(), &generation, &result.stop));
   result.sequence_length = InfoOf(sequence).length;
   return result;
+}
+
+Generated Generate(const TestModel& model, const std::string& tokenizer_path, const Tokens& prompt,
+                   size_t max_tokens, const OwnedSampler& sampler = NewSampler(0),
+                   size_t stop_after = 0) {
+  return Continue(model, model.NewSequence(), tokenizer_path, prompt, max_tokens, sampler,
+                  stop_after);
 }
 
 TEST(Generate, GreedyFollowsTheLargestLogit) {
@@ -183,6 +189,21 @@ TEST(Generate, HoldsBackHalfACharacterAndStopsAtTheEndToken) {
   const Generated generated = Generate(model, WriteWorldBytes(), {'a' + 1}, 10);
   EXPECT_EQ(generated.texts, (std::vector<std::string>{"", "é", "b", ""}));
   EXPECT_EQ(generated.stop, weft_llm_stop_end_token);
+}
+
+TEST(Generate, CompletesACharacterInALaterCall) {
+  const Tokens chain = {'a' + 1, 0xE2 + 1, 0x82 + 1, 0xAC + 1, 'b' + 1, 0};
+  const TestModel model(WriteChainModel(chain));
+  const OwnedSequence sequence = model.NewSequence();
+  const auto next_text = [&](const Tokens& prompt) {
+    return Continue(model, sequence, WriteWorldBytes(), prompt, 1).texts.at(0);
+  };
+  EXPECT_EQ(next_text({chain[0]}), "");
+  EXPECT_EQ(next_text({chain[1]}), "");
+  EXPECT_EQ(next_text({chain[2]}), "€");
+
+  EXPECT_EQ(next_text({chain[0]}), "");
+  EXPECT_EQ(next_text({chain[1], chain[3]}), "b");  // A longer prompt starts a new text.
 }
 
 TEST(Generate, StopsAtTheContextLimit) {

@@ -40,26 +40,24 @@ TEST(ByteTokenizer, MapsEachByteToItsValue) {
   EXPECT_EQ(EndTokens(*tokenizer), Tokens{});
 }
 
-// What each part lets out, and then the flush.
+// What each part lets out.
 Strings Stream(const Strings& parts) {
   StreamDecoder decoder;
   Strings results;
   for (const std::string& part : parts) results.emplace_back(decoder.Push(part));
-  results.emplace_back(decoder.Flush());
-  EXPECT_EQ(decoder.Flush(), "");
   return results;
 }
 
 TEST(StreamDecoder, HoldsBackHalfACharacter) {
   EXPECT_EQ(Stream({"a\xF0", "\x9F", "", "\xA6", "\x99\xC3", "\xA9"}),
-            (Strings{"a", "", "", "", "🦙", "é", ""}));
-  EXPECT_EQ(Stream({"\xE0", "\xA4\x95\xED", "\x95\x98"}), (Strings{"", "क", "하", ""}));
-  EXPECT_EQ(Stream({"a\xE2\x82"}), (Strings{"a", "\xE2\x82"}));
+            (Strings{"a", "", "", "", "🦙", "é"}));
+  EXPECT_EQ(Stream({"\xE0", "\xA4\x95\xED", "\x95\x98"}), (Strings{"", "क", "하"}));
+  EXPECT_EQ(Stream({"a\xE2\x82"}), (Strings{"a"}));
 }
 
 TEST(StreamDecoder, PassesOnWhatCanBecomeNoCharacter) {
   EXPECT_EQ(Stream({"\x80", "\xFF", "\xC0", "\xED\xA0", "\xE2", "x"}),
-            (Strings{"\x80", "\xFF", "\xC0", "\xED\xA0", "", "\xE2x", ""}));
+            (Strings{"\x80", "\xFF", "\xC0", "\xED\xA0", "", "\xE2x"}));
 }
 
 // ---- World vocabulary files
@@ -270,7 +268,7 @@ TEST_F(RealVocabulary, WorldStreamsWholeCharacters) {
   EXPECT_EQ(tokens, (Tokens{18815, 3266, 150, 19052, 18777, 18862}));
   Strings parts;
   for (const Token token : tokens) parts.emplace_back(world->Bytes(token));
-  EXPECT_EQ(Stream(parts), (Strings{"안", "", "녕", "하", "세", "요", ""}));
+  EXPECT_EQ(Stream(parts), (Strings{"안", "", "녕", "하", "세", "요"}));
 }
 
 TEST_F(RealVocabulary, GgufMatchesThePublishedVectors) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "src/base/error.h"
 #include "src/models/api/handles.h"
-#include "src/text/stream_decoder.h"
 #include "weft_llm.h"
 
 namespace weft::models {
@@ -18,7 +18,7 @@ bool IsEndToken(const Tokenizer& tokenizer, Token token) {
 }
 
 weft_llm_stop Generate(Evaluator& evaluator, const weft_llm_generation& generation) {
-  Sequence& sequence = Deref(generation.sequence, "sequence").sequence;
+  auto& [sequence, decoder, decoded_length] = Deref(generation.sequence, "sequence");
   Sampler& sampler = Deref(generation.sampler, "sampler").sampler;
   const Tokenizer& tokenizer = *Deref(generation.tokenizer, "tokenizer").tokenizer;
   CheckTokenizer(*evaluator.model(), *generation.tokenizer);
@@ -31,10 +31,11 @@ weft_llm_stop Generate(Evaluator& evaluator, const weft_llm_generation& generati
       &sequence,
       CheckedSpan(generation.prompt_tokens, generation.num_prompt_tokens, "prompt_tokens"),
       weft_llm_output_last, logits.data()};
-  StreamDecoder decoder;
   Token token = 0;
   for (size_t count = 1;; ++count) {
     evaluator.Evaluate({&request, 1});
+    // Any step but a single token breaks off a character that an earlier call held back.
+    if (std::exchange(decoded_length, sequence.length()) + 1 != sequence.length()) decoder = {};
     token = sampler.Sample(logits);
     const bool is_end = IsEndToken(tokenizer, token);
     const std::string_view text = is_end ? "" : decoder.Push(tokenizer.Bytes(token));

@@ -11,6 +11,7 @@
 #include "src/models/evaluator.h"
 #include "src/models/sequence.h"
 #include "src/text/sampler.h"
+#include "src/text/stream_decoder.h"
 #include "src/text/tokenizer.h"
 #include "weft_llm.h"
 
@@ -21,6 +22,9 @@ struct weft_llm_model {
 
 struct weft_llm_sequence {
   weft::models::Sequence sequence;
+  // The half of a character on which generation stopped, and the sequence's length by then.
+  weft::StreamDecoder decoder;
+  size_t decoded_length = 0;
 };
 
 struct weft_llm_tokenizer {

@@ -64,7 +64,10 @@ weft_status weft_llm_delete_sequence(weft_llm_sequence_t sequence) {
 }
 
 weft_status weft_llm_reset_sequence(weft_llm_sequence_t sequence) {
-  return Guard([&] { Deref(sequence, "sequence").sequence.Reset(); });
+  return Guard([&] {
+    Deref(sequence, "sequence").sequence.Reset();
+    sequence->decoder = {};
+  });
 }
 
 weft_status weft_llm_get_sequence_info(weft_llm_sequence_t sequence,
