@@ -23,8 +23,9 @@ std::string ExpandHome(const std::string& path) {
 
 std::string FindToken(const std::string& hub_home) {
   std::string token = Variable("HF_TOKEN", Variable("HUGGING_FACE_HUB_TOKEN"));
-  if (token.empty())
+  if (token.empty()) {
     std::ifstream(ExpandHome(Variable("HF_TOKEN_PATH", hub_home + "/token"))) >> token;
+  }
   std::erase_if(token, [](unsigned char c) { return std::isgraph(c) == 0; });
   return token;
 }

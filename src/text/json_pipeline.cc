@@ -79,8 +79,9 @@ class PipelineReader {
     // Strip removes the leading space of a whole text, which a continuation needs.
     const bool undoes_marks = type == "Metaspace" || type == "ByteFallback" || type == "Fuse" ||
                               type == "Strip" || Replaces(step, kSpaceMark, " ");
-    if (is_byte_level_ ? type != "ByteLevel" : !undoes_marks)
+    if (is_byte_level_ ? type != "ByteLevel" : !undoes_marks) {
       RefuseSetting(step, "decoder", "type");
+    }
   }
 
  private:
@@ -99,15 +100,17 @@ class PipelineReader {
 
   void ReadByteLevel(const Metadata& step) {
     is_byte_level_ = true;
-    if (step.Get("add_prefix_space", true))
+    if (step.Get("add_prefix_space", true)) {
       SetLeadingSpace(LeadingSpace::kEachIfAbsent, step, "add_prefix_space");
+    }
     if (step.Get("use_regex", true)) definition_.split_patterns.emplace_back(kGpt2Pattern);
   }
 
   void ReadMetaspace(const Metadata& step) {
     marks_spaces_ = true;
-    if (step.Get<std::string_view>("replacement") != kSpaceMark)
+    if (step.Get<std::string_view>("replacement") != kSpaceMark) {
       RefuseSetting(step, "Metaspace", "replacement");
+    }
     const auto scheme = step.Get<std::string_view>(
         "prepend_scheme", step.Get("add_prefix_space", true) ? "always" : "never");
     if (scheme == "always") {
@@ -131,8 +134,9 @@ class PipelineReader {
 
   void ReadSplit(const Metadata& step) {
     // With this behavior, "invert" changes nothing.
-    if (step.Get<std::string_view>("behavior") != "Isolated")
+    if (step.Get<std::string_view>("behavior") != "Isolated") {
       RefuseSetting(step, "Split", "behavior");
+    }
     const auto pattern = step.Get<Metadata>("pattern");
     if (!pattern.Has("Regex")) RefuseSetting(pattern, "Split", "String");
     definition_.split_patterns.push_back(pattern.Get<std::string>("Regex"));
@@ -165,10 +169,12 @@ void RefuseSetting(const Metadata& object, std::string_view owner, std::string_v
 
 void ReadPipeline(const Metadata& file, BpeDefinition& definition) {
   PipelineReader reader(definition);
-  for (const Metadata& step : ListSteps(file, "normalizer", "normalizers"))
+  for (const Metadata& step : ListSteps(file, "normalizer", "normalizers")) {
     reader.ReadNormalizer(step);
-  for (const Metadata& step : ListSteps(file, "pre_tokenizer", "pretokenizers"))
+  }
+  for (const Metadata& step : ListSteps(file, "pre_tokenizer", "pretokenizers")) {
     reader.ReadPreTokenizer(step);
+  }
   reader.ReadAlphabet(file);
   for (const Metadata& step : ListSteps(file, "decoder", "decoders")) reader.CheckDecoder(step);
 }

@@ -74,9 +74,10 @@ void ReadModelOptions(const Metadata& model, BpeDefinition& definition) {
 void ReadPieces(const Metadata& model, EntryList& entries) {
   const auto pieces = model.Get<Metadata>("vocab");
   for (const auto& [spelling, id] : pieces.json().get_ref<const nlohmann::json::object_t&>()) {
-    if (!id.is_number_unsigned())
+    if (!id.is_number_unsigned()) {
       Fail(weft_status_file_invalid, model.path(), ": the token ", Quoted(spelling),
            " has no valid id");
+    }
     entries.At(id.get<size_t>()) = {spelling, TokenKind::kPiece};
   }
 }
@@ -89,8 +90,9 @@ AddedToken ReadAddedToken(const Metadata& added, EntryList& entries) {
   const auto id = added.Get<size_t>("id");
   const bool is_control = added.Get("special", false);
   EntryList::Entry& entry = entries.At(id);
-  if (is_control || entry.text != text)
+  if (is_control || entry.text != text) {
     entry = {text, is_control ? TokenKind::kControl : TokenKind::kLiteral};
+  }
   return {text, static_cast<Token>(id), added.Get("normalized", !is_control)};
 }
 
@@ -134,8 +136,9 @@ void ReadEndIds(const Metadata& config, Vocabulary& vocabulary) {
 }
 
 void ReadEndTokens(const std::string& path, BpeDefinition& definition) {
-  if (const auto config = FindCompanion(path, "tokenizer_config.json"))
+  if (const auto config = FindCompanion(path, "tokenizer_config.json")) {
     ReadEndName(*config, definition);
+  }
   auto config = FindCompanion(path, "generation_config.json");
   if (!config) config = FindCompanion(path, "config.json");
   if (config) ReadEndIds(*config, definition.vocabulary);
@@ -163,8 +166,9 @@ std::unique_ptr<Tokenizer> LoadJsonTokenizer(const std::string& path) {
   return WithContext(
       [&] {
         if (begin) definition.vocabulary.SetBeginToken(*begin);
-        for (const auto& merge : model.json()["merges"])
+        for (const auto& merge : model.json()["merges"]) {
           definition.merges.pairs.push_back(ReadMerge(merge));
+        }
         return MakeBpeTokenizer(std::move(definition));
       },
       path);

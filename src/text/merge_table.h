@@ -23,8 +23,8 @@ struct MergeRules {
 
   Alphabet alphabet = Alphabet::kByteLevel;
   std::vector<Pair> pairs;  // As spelled, best first.
-  std::vector<float>
-      scores;  // One per token. Any two parts of a piece may join, high scores first.
+  // One per token. Any two parts of a piece may join, high scores first.
+  std::vector<float> scores;
 };
 
 // Splits the "left right" form of a pair. Fails without a space.

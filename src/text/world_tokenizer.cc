@@ -16,8 +16,9 @@ namespace {
 std::vector<Trie::Entry> ListPieces(const Vocabulary& vocabulary) {
   std::vector<Trie::Entry> pieces;
   for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
-    if (vocabulary.Kind(token) == TokenKind::kPiece)
+    if (vocabulary.Kind(token) == TokenKind::kPiece) {
       pieces.push_back({vocabulary.Text(token), token});
+    }
   }
   return pieces;
 }
