@@ -2,6 +2,7 @@
 
 #include <cpuinfo.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -34,8 +35,8 @@ size_t AllowedPhysicalCores() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
     return std::thread::hardware_concurrency();
   }
-  // The topology getters abort after a failed initialization.
-  if (!cpuinfo_initialize()) return CPU_COUNT(&allowed);
+  // cpuinfo prints if it cannot read that file, and its getters abort after any failure.
+  if (access("/proc/cpuinfo", R_OK) != 0 || !cpuinfo_initialize()) return CPU_COUNT(&allowed);
   std::set<const cpuinfo_core*> cores;
   for (uint32_t i = 0; i < cpuinfo_get_processors_count(); ++i) {
     const cpuinfo_processor& processor = *cpuinfo_get_processor(i);

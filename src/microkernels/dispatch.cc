@@ -1,5 +1,7 @@
 #include "src/microkernels/dispatch.h"
 
+#include <cpuid.h>
+
 #include <array>
 #include <string>
 
@@ -26,10 +28,17 @@ bool HasBaseline() {
   return __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt");
 }
 
-// The rest of x86-64-v3 is older than these.
+bool HasCpuidBits(unsigned leaf, unsigned ecx_bits) {
+  unsigned ecx = 0;
+  unsigned unused = 0;
+  return __get_cpuid(leaf, &unused, &unused, &ecx, &unused) != 0 && (ecx & ecx_bits) == ecx_bits;
+}
+
 bool HasAvx2() {
-  return HasBaseline() && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  return HasBaseline() && HasCpuidBits(1, bit_F16C | bit_MOVBE) &&
+         HasCpuidBits(0x80000001, bit_LZCNT) && __builtin_cpu_supports("avx2") &&
+         __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi") &&
+         __builtin_cpu_supports("bmi2");
 }
 
 bool HasAvx512Vnni() {
