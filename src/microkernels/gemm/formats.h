@@ -79,6 +79,8 @@ struct Coding {
   static constexpr int kBits = kCodeBits;
   static constexpr bool kHasOffset = kWithOffset;
   static constexpr size_t kScales = kScalesPerGroup;
+  // How many of a panel's vectors go through a group's steps side by side.
+  static constexpr size_t kVectorsAtOnce = kPanelVectors;
 };
 
 // Q4_0, Q4_1, Q5_0 and Q5_1: a scale, perhaps an offset, perhaps 32 high bits, then 16 bytes of

@@ -79,20 +79,23 @@ WEFT_INLINE void AddScaledDots(const Block& block, size_t group, size_t part,
                                Accumulators<kRows, kPanelVectors>& sums) {
   using Step = Dot<Block::kBits>;
   constexpr size_t kSteps = kGroupSteps / Block::kScales;
+  constexpr size_t kVectors = Block::kVectorsAtOnce;
   Ints dots[kRows][kPanelVectors];
-  WEFT_UNROLL
-  for (size_t i = 0; i < kSteps; ++i) {
-    const size_t step = part * kSteps + i;
-    Words codes[kPanelVectors];
+  ForEachTile<kVectors, 0>(kPanelVectors, [&](size_t first, auto) WEFT_INLINE_LAMBDA {
     WEFT_UNROLL
-    for (size_t v = 0; v < kPanelVectors; ++v) codes[v] = block.Codes(v, group, step);
-    sums.ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
-      const ActivationGroup& x = activations_of_row(r);
-      const Ints seed = hn::Set(kI32, Block::kScales == 1 ? x.seed : x.half_seeds[part]);
-      dots[r][v] = Step::Step(i == 0 ? Step::Start(seed) : dots[r][v], codes[v],
-                              hn::Set(kI32, x.codes[step]));
-    });
-  }
+    for (size_t i = 0; i < kSteps; ++i) {
+      const size_t step = part * kSteps + i;
+      Words codes[kVectors];
+      WEFT_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) codes[v] = block.Codes(first + v, group, step);
+      Accumulators<kRows, kVectors>::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+        const ActivationGroup& x = activations_of_row(r);
+        const Ints seed = hn::Set(kI32, Block::kScales == 1 ? x.seed : x.half_seeds[part]);
+        dots[r][first + v] = Step::Step(i == 0 ? Step::Start(seed) : dots[r][first + v], codes[v],
+                                        hn::Set(kI32, x.codes[step]));
+      });
+    }
+  });
   sums.ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
     const Floats scale =
         block.Scale(v, group * Block::kScales + part) * Splat(activations_of_row(r).scale);

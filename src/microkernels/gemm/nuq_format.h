@@ -87,6 +87,7 @@ WEFT_INLINE Words RoundCentres(Bytes sfp8) {
 template <>
 struct PackedBlock<NuqFormat> : Coding<8, false> {
   static constexpr size_t kGroups = 1;
+  static constexpr size_t kVectorsAtOnce = 1;  // The transposed codes of more would spill.
 };
 
 template <>
@@ -112,6 +113,7 @@ class BlockReader<PackedBlock<NuqFormat>> : public PackedBlock<NuqFormat> {
     for (size_t v = 0; v < kPanelVectors; ++v) {
       scales_[v] = NuqFormat::Scales(next_, v) * Splat(1.0F / 64);
     }
+    WEFT_UNROLL
     for (size_t i = 0; i < kSheetVectors; ++i) {
       tables_[i] = hn::BitCast(kU8, Dot<kBits>::Prepare(RoundCentres(NuqFormat::Tables(next_, i))));
     }
