@@ -64,20 +64,62 @@ struct FloatArithmetic {
   }
 };
 
-// Tiles are out of line, so that each has the registers to itself.
 template <size_t kRows, size_t kPrefetchLines, class Block>
-[[gnu::noinline]] void Tile(Rows<const ActivationGroup> rows, const Block* weights, size_t depth,
+WEFT_INLINE void InlineTile(Rows<const ActivationGroup> rows, const Block* weights, size_t depth,
                             OutputRows output, bool resume, Lookahead ahead) {
   IntegerTile<kRows>(rows, weights, depth, output, resume,
                      [&]() WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
 }
 
 template <size_t kRows, size_t kPrefetchLines, class T>
-[[gnu::noinline]] void Tile(InputRows rows, const T* weights, size_t depth, OutputRows output,
+WEFT_INLINE void InlineTile(InputRows rows, const T* weights, size_t depth, OutputRows output,
                             bool resume, Lookahead ahead) {
   FloatTile<kRows, kPanelVectors, T>(rows, {weights, kPanelColumns}, depth, output, resume,
                                      [&](const T* /*row*/)
                                          WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
+}
+
+// Out of line, so that each tile has the registers to itself.
+template <size_t kRows, size_t kPrefetchLines>
+[[gnu::noinline]] void Tile(auto... arguments) {
+  InlineTile<kRows, kPrefetchLines>(arguments...);
+}
+
+// The packed bytes, and cache lines, that meet one element of the activations.
+template <class Format, class Activations>
+struct Pace {
+  static constexpr size_t kBytes = Format::kPackedBytes * Activations::kValues / Format::kValues;
+  static constexpr size_t kLines = (kBytes + kLine - 1) / kLine;
+};
+
+// One row is bound by memory, which is a third faster for a core that reads several places at once.
+// So the panels are cut into streams, and the tile takes a short slice of each in turn.
+template <class Format, class Activations, class Packed>
+[[gnu::noinline]] void MultiplyOneRow(const GemmTask& task) {
+  using Element = typename Activations::Element;
+  using Step = Pace<Format, Activations>;
+  constexpr size_t kMaxStreams = 4;
+  constexpr size_t kMinStreamBytes = size_t{16} << 10;
+  constexpr size_t kSliceBytes = 1200;
+  constexpr size_t kSlice =
+      std::max<size_t>(kSliceBytes / Format::kPackedBytes, 1) * Format::kValues;
+
+  const size_t panel_bytes = Format::PanelBytes(task.depth);
+  const size_t streams = Least(task.panels * panel_bytes / kMinStreamBytes + 1, kMaxStreams);
+  const size_t stream_panels = (task.panels + streams - 1) / streams;
+  const size_t lookahead = Format::kPackedBytes + 2048 / streams;
+  const Rows<const Element> row = {reinterpret_cast<const Element*>(task.activations), 0};
+  for (size_t first = 0; first < stream_panels; ++first) {
+    for (size_t k = 0; k < task.depth; k += kSlice) {
+      for (size_t panel = first; panel < task.panels; panel += stream_panels) {
+        const std::byte* weights = task.weights + panel * panel_bytes + Format::PanelBytes(k);
+        InlineTile<1, Step::kLines>(
+            row.From(0, k / Activations::kValues), reinterpret_cast<const Packed*>(weights),
+            Least(kSlice, task.depth - k), task.output.From(0, panel * kPanelColumns), k > 0,
+            {weights + lookahead, Step::kBytes});
+      }
+    }
+  }
 }
 
 // `Packed` is the type through which a tile reads the packed weights, or void if none can.
@@ -85,11 +127,14 @@ template <class Format, class Arithmetic, class Packed>
 void Multiply(const GemmTask& task) {
   using Activations = typename Arithmetic::Activations;
   using Element = typename Activations::Element;
-  constexpr size_t kPaceBytes = Format::kPackedBytes * Activations::kValues / Format::kValues;
-  constexpr size_t kPaceLines = (kPaceBytes + kLine - 1) / kLine;
-  constexpr size_t kGemvLookahead = Format::kPackedBytes + 2048;
-  constexpr size_t kMostRowsOnPacked = 16;
+  using Step = Pace<Format, Activations>;
+  constexpr size_t kOnePassLookahead = Format::kPackedBytes + 2048;
+  // Blocks of 256 take more work to read.
+  constexpr size_t kMostRowsOnPacked = Format::kValues > kGroupValues ? 7 : 16;
   constexpr bool kReadsPacked = !std::is_void_v<Packed>;
+  if constexpr (kReadsPacked) {
+    if (task.rows == 1) return MultiplyOneRow<Format, Activations, Packed>(task);
+  }
 
   const bool many_rows = task.rows > kMostRowsOnPacked;
   const size_t chunk = many_rows ? Arithmetic::kDeepChunk : Arithmetic::kShallowChunk;
@@ -97,7 +142,7 @@ void Multiply(const GemmTask& task) {
   if (kReadsPacked) unpacked_rows = many_rows ? task.rows - task.rows % Arithmetic::kTileRows : 0;
   const size_t tile_rows = unpacked_rows > 0 ? Arithmetic::kTileRows : Arithmetic::kPackedTileRows;
   const size_t passes = (task.rows + tile_rows - 1) / tile_rows;
-  const size_t pace = (kPaceBytes + passes - 1) / passes;
+  const size_t pace = (Step::kBytes + passes - 1) / passes;
 
   const Rows<const Element> activations = {reinterpret_cast<const Element*>(task.activations),
                                            Activations::RowStride(task.depth)};
@@ -107,7 +152,7 @@ void Multiply(const GemmTask& task) {
     for (size_t k = 0; k < task.depth; k += chunk) {
       const size_t depth = Least(chunk, task.depth - k);
       // While several tiles pass over this chunk, they fetch the next one between them.
-      Lookahead ahead = {weights + (passes == 1 ? kGemvLookahead : Format::PanelBytes(depth)),
+      Lookahead ahead = {weights + (passes == 1 ? kOnePassLookahead : Format::PanelBytes(depth)),
                          pace};
       const auto run_tile = [&](size_t row, auto height, auto lines, const auto* source) {
         Tile<height, lines>(activations.From(row, k / Activations::kValues), source, depth,
@@ -125,7 +170,9 @@ void Multiply(const GemmTask& task) {
         const auto* packed = reinterpret_cast<const Packed*>(weights);
         ForEachTile<Arithmetic::kPackedTileRows>(
             task.rows,
-            [&](size_t row, auto height) { run_tile(row, height, Constant<kPaceLines>{}, packed); },
+            [&](size_t row, auto height) {
+              run_tile(row, height, Constant<Step::kLines>{}, packed);
+            },
             unpacked_rows);
       }
       weights += Format::PanelBytes(depth);

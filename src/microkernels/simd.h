@@ -62,7 +62,9 @@ WEFT_INLINE Floats Int8Factor(Floats peak) {
 }
 
 // The compiler would gather the prefetches of an unrolled loop into one burst, which the CPU drops.
-WEFT_INLINE void Prefetch(const void* address) { asm volatile("prefetcht0 %a0" : : "p"(address)); }
+WEFT_INLINE void Prefetch(const void* address) {
+  asm volatile("prefetcht0 %0" : : "m"(*static_cast<const char*>(address)));
+}
 
 // ---- Whole vectors ----
 

@@ -100,7 +100,7 @@ class FullyConnected : public Op {
   // A multiple of every tier's row_multiple, whose prepared inputs mostly stay in the L2 cache.
   static constexpr size_t kMaxBlockRows = 144;
   // Few enough that the output is still in the cache for its bias and clamp.
-  static constexpr size_t kMaxPanelsAtOnce = 16;
+  static constexpr size_t kMaxPanelRowsAtOnce = 16 * kMaxBlockRows;
 
   static size_t MostRows(const Step& step) {
     size_t rows = 0;
@@ -159,8 +159,9 @@ class FullyConnected : public Op {
   void Multiply(const Product& product, Range rows, Range panels, std::byte* scratch) const {
     if (rows.size() == 0) return;
     for (size_t panel = panels.begin; panel < panels.end;) {
-      panel += MultiplyPanels(product, rows, panel, std::min(panels.end - panel, kMaxPanelsAtOnce),
-                              scratch);
+      panel +=
+          MultiplyPanels(product, rows, panel,
+                         std::min(panels.end - panel, kMaxPanelRowsAtOnce / rows.size()), scratch);
     }
   }
 

@@ -205,6 +205,15 @@ TEST_P(Gemm, MatchesTheReferenceAtEveryDepth) {
   });
 }
 
+// Enough bytes that one row reads the panels as several streams, of unequal lengths too.
+TEST_P(Gemm, MultipliesOneRowByManyPanels) {
+  ForEachVariant([&](const Variant& variant) {
+    for (const size_t panels : {3, 5, 8, 11}) {
+      ExpectRightOnRandomData(variant, 1, panels * panel_columns() - 1, variant.DepthPast(1024));
+    }
+  });
+}
+
 TEST_P(Gemm, MatchesTheReferenceOnShortBlocks) {
   ForEachVariant([&](const Variant& variant) {
     if (variant.format.short_block_bytes == nullptr) return;
