@@ -76,7 +76,7 @@ enum weft_datatype {
   weft_datatype_pointer = 6,  /* void*, in a table of state */
   weft_datatype_int8 = 7,     /* KV caches only */
   weft_datatype_uint8 = 8,    /* the bytes of NUQ streams */
-  /* Weights only, in GGUF's block layouts. Blocks hold 32 values, or 256 for q4_k and q6_k. */
+  /* Weights only, in GGUF's block layouts. Blocks hold 32 values, or 256 for qN_k and iq4_xs. */
   weft_datatype_q4_0 = 32,
   weft_datatype_q4_1 = 33,
   weft_datatype_q5_0 = 34,
@@ -84,6 +84,12 @@ enum weft_datatype {
   weft_datatype_q8_0 = 36,
   weft_datatype_q4_k = 37,
   weft_datatype_q6_k = 38,
+  weft_datatype_q2_k = 40,
+  weft_datatype_q3_k = 41,
+  weft_datatype_q5_k = 42,
+  weft_datatype_iq4_nl = 43,
+  weft_datatype_iq4_xs = 44,
+  weft_datatype_mxfp4 = 45,
   /* Weights only. A block is a bf16 scale, then one group of a NUQ stream. Rows have any length:
    * the last block may be cut short, to 16 bytes of indices for every 32 values begun. */
   weft_datatype_nuq = 39
@@ -172,12 +178,30 @@ struct weft_external_value {
 
 /* Run each node as it was defined. */
 #define WEFT_FLAG_NO_FUSION 0x2u
+/* Time each node, for weft_get_node_info. */
+#define WEFT_FLAG_PROFILE 0x20u
 
-/* The runtime starts with the shapes of the definitions and does not need the subgraph afterwards.
- * The pool must outlive it. */
+/* Takes the two flags above. The runtime starts with the shapes of the definitions, shares the
+ * subgraph's weights and static values, and does not need the subgraph afterwards. The pool must
+ * outlive it. Several threads may create runtimes from one subgraph, and run them, at once.
+ * Fails if no node produces one of the external outputs. */
 enum weft_status weft_create_runtime(weft_subgraph_t subgraph, pthreadpool_t pool, uint32_t flags,
                                      weft_runtime_t* runtime_out);
 enum weft_status weft_delete_runtime(weft_runtime_t runtime);
+
+/* Memory for the internal values of runtimes, as large as the most that one of them needs. Together
+ * with its runtimes, it serves one thread at a time. They hold their own references, so the caller
+ * may release its one at any time. */
+typedef struct weft_workspace* weft_workspace_t;
+
+enum weft_status weft_create_workspace(weft_workspace_t* workspace_out);
+enum weft_status weft_release_workspace(weft_workspace_t workspace);
+
+/* As weft_create_runtime, which a null `workspace` amounts to. The runtime stays set up when
+ * another one grows the workspace. */
+enum weft_status weft_create_runtime_in_workspace(weft_subgraph_t subgraph,
+                                                  weft_workspace_t workspace, pthreadpool_t pool,
+                                                  uint32_t flags, weft_runtime_t* runtime_out);
 
 /* Gives an external input a shape. Follow with weft_reshape_runtime and weft_setup_runtime. */
 enum weft_status weft_reshape_external_value(weft_runtime_t runtime, uint32_t external_id,
@@ -197,6 +221,40 @@ enum weft_status weft_setup_runtime(weft_runtime_t runtime, size_t num_external_
 
 /* Checks all external indices and sequences, then runs. Allocates nothing. */
 enum weft_status weft_invoke_runtime(weft_runtime_t runtime);
+
+/* ---- Looking inside a runtime -------------------------------------------------------------- */
+
+struct weft_runtime_info {
+  size_t num_nodes;       /* after fusion */
+  size_t arena_bytes;     /* for internal values and scratch, at the largest shapes so far */
+  size_t workspace_bytes; /* held for this runtime and any others of its workspace */
+};
+
+enum weft_status weft_get_runtime_info(weft_runtime_t runtime, struct weft_runtime_info* info_out);
+
+struct weft_node_info {
+  const char* name;  /* such as "fully_connected"; valid until the runtime is deleted */
+  char kernels[128]; /* the tier, then what the node chose, such as "avx2 q4_0*int8" */
+  size_t tasks;      /* that threads can share, in its widest phase at the current shapes */
+  /* With WEFT_FLAG_PROFILE, sums over the invokes since the last reset; otherwise 0. */
+  uint64_t nanoseconds;      /* from the end of the node before it to its own end */
+  uint64_t idle_nanoseconds; /* the part of that which the average thread spent waiting */
+  uint64_t operations;       /* a multiply-add counts as two */
+  uint64_t bytes;            /* of weights, state and operands, each counted once */
+};
+
+/* `index` counts the nodes after fusion, in the order of execution. */
+enum weft_status weft_get_node_info(weft_runtime_t runtime, size_t index,
+                                    struct weft_node_info* info_out);
+enum weft_status weft_reset_runtime_profile(weft_runtime_t runtime);
+
+/* These write a graph in Graphviz's DOT language, with a terminator, and set `size_out` to the size
+ * of both. If that exceeds `capacity`, they write nothing and return
+ * weft_status_reallocation_required. A runtime shows its fused nodes and current shapes. */
+enum weft_status weft_print_subgraph(weft_subgraph_t subgraph, size_t capacity, char* text,
+                                     size_t* size_out);
+enum weft_status weft_print_runtime(weft_runtime_t runtime, size_t capacity, char* text,
+                                    size_t* size_out);
 
 /* ---- Fully connected -----------------------------------------------------------------------
  *
@@ -219,6 +277,32 @@ enum weft_status weft_define_fully_connected(weft_subgraph_t subgraph, float out
                                              float output_max, uint32_t input_id,
                                              weft_weights_t weights, uint32_t bias_id,
                                              uint32_t output_id, uint32_t flags);
+
+/* ---- Mixture of experts --------------------------------------------------------------------
+ *
+ * A fully connected layer that multiplies each row by the `active` matrices that int32 `indices`
+ * [rows, active] choose. The rows of one expert are multiplied together. The input is
+ * [rows, input_channels], or [rows, active, input_channels] with a row for each choice. `bias` is
+ * optional and f32 [num_experts, output_channels].
+ *
+ * The output is [rows, active, output_channels]. With the optional f32 `mixture` [rows, active], it
+ * is [rows, output_channels]: the results times those factors, added in the order of `indices`.
+ *
+ * An external index out of range is an error at run or invoke; a computed one gives zeros.
+ * `experts` have one type and shape. Takes WEFT_FLAG_PRECISE. */
+
+enum weft_status weft_create_experts(enum weft_datatype datatype, size_t num_experts,
+                                     const weft_weights_t* experts, uint32_t flags,
+                                     weft_operator_t* op_out);
+/* `inputs_per_row` is 1 or `active`. `mixed` is nonzero if setup will pass a mixture. */
+enum weft_status weft_reshape_experts(weft_operator_t op, size_t rows, size_t active,
+                                      size_t inputs_per_row, int mixed, pthreadpool_t pool);
+enum weft_status weft_setup_experts(weft_operator_t op, const void* input, const int32_t* indices,
+                                    const float* bias, const float* mixture, void* output);
+enum weft_status weft_define_experts(weft_subgraph_t subgraph, size_t num_experts,
+                                     const weft_weights_t* experts, uint32_t input_id,
+                                     uint32_t indices_id, uint32_t bias_id, uint32_t mixture_id,
+                                     uint32_t output_id, uint32_t flags);
 
 /* ---- Gather and embedding ------------------------------------------------------------------
  *

@@ -1,5 +1,7 @@
 // Attention, a tile of 64 keys at a time. A tile's sums depend on no other tile, and a row's on no
 // other row.
+#include "src/microkernels/attention.h"
+
 #include "src/microkernels/float_tile.h"
 #include "src/microkernels/math.h"
 

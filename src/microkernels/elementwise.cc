@@ -1,3 +1,5 @@
+#include "src/microkernels/elementwise.h"
+
 #include "src/microkernels/math.h"
 #include "src/microkernels/tier.h"
 

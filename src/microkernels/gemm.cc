@@ -1,5 +1,7 @@
 // The one GEMM driver. It walks packed weights in order, a chunk of one panel at a time. Few rows
 // read a chunk as it is; many rows share an unpacked copy. Both ways give the same bits.
+#include "src/microkernels/gemm.h"
+
 #include <algorithm>
 #include <numeric>
 

@@ -1,4 +1,6 @@
 // Decoding NUQ streams, and their dot products.
+#include "src/microkernels/nuq.h"
+
 #include "src/microkernels/centres.h"
 
 namespace weft::WEFT_TIER {

@@ -1,3 +1,5 @@
+#include "src/microkernels/rope.h"
+
 #include "src/microkernels/tier.h"
 
 namespace weft::WEFT_TIER {

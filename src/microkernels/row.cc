@@ -1,4 +1,6 @@
 // Kernels that reduce along one row: norms, softmax and sum.
+#include "src/microkernels/row.h"
+
 #include "src/microkernels/math.h"
 #include "src/microkernels/tier.h"
 

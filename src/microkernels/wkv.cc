@@ -1,5 +1,7 @@
 // RWKV's recurrences. The state of a head is [key][value], so value channels lie across the lanes:
 // they never mix, and no sum is horizontal.
+#include "src/microkernels/wkv.h"
+
 #include "src/microkernels/math.h"
 #include "src/microkernels/tier.h"
 

@@ -2,6 +2,8 @@
 // tokens; all of its query heads are rows of one small GEMM. A unit goes through its tiles of keys
 // in order, merging each tile's sums. With too few units for the threads, as in decoding, tasks
 // share out the tiles instead, and a last phase does the same merges.
+#include "src/microkernels/attention.h"
+
 #include <algorithm>
 #include <cmath>
 

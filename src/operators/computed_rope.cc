@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "src/microkernels/rope.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 #include "src/operators/rope_angles.h"

@@ -1,5 +1,7 @@
 // Unary and binary operators, and fused chains of them, are all short programs. A program runs
 // kernel after kernel on a strip that stays in the L1 cache, so fusing cannot change a result.
+#include "src/microkernels/elementwise.h"
+
 #include <algorithm>
 #include <bit>
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "src/base/float_mode.h"
 
@@ -38,18 +40,68 @@ class TaskQueue {
   std::atomic<uint64_t> bounds_ = 0;
 };
 
+// Keeps the profiles of a job's steps, if it has any.
+class Profiler {
+ public:
+  explicit Profiler(std::span<StepProfile> profiles) : next_(profiles.data()) {}
+
+  uint64_t Now() const {
+    if (!enabled_) return 0;
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  }
+  void AddBusyTime(uint64_t since) const {
+    if (enabled_) std::atomic_ref(next_->busy_nanoseconds) += Now() - since;
+  }
+  void NoteCountedTasks(size_t tasks) const {
+    if (enabled_) next_->counted_tasks = std::max(next_->counted_tasks, tasks);
+  }
+  void EndStep(const Step& step) {
+    if (!enabled_) return;
+    next_->nanoseconds += Now() - start_;
+    const Work work = step.plan.tasks == Plan().tasks ? Work() : step.op->WorkOf(step);
+    next_->work.operations += work.operations;
+    next_->work.bytes += work.bytes;
+    ++next_;
+    start_ = Now();
+  }
+
+ private:
+  StepProfile* next_;
+  const bool enabled_ = next_ != nullptr;
+  uint64_t start_ = Now();
+};
+
+// pthreadpool is not re-entrant, and a custom node may run operators.
+thread_local bool inside_job = false;
+
 // Each worker starts on its own run of a phase's tasks, so that it streams on through memory and
 // meets the same rows in step after step; then it claims from the others' runs. Whoever finishes
 // the last task opens the next phase, so nobody ever waits for a thread that holds no task.
 class Job {
  public:
-  Job(std::span<const Step> steps, const WorkerMemory& memory, size_t workers)
-      : step_(steps.begin()), end_(steps.end()), memory_(memory), workers_(workers) {
+  Job(std::span<const Step> steps, const WorkerMemory& memory, size_t workers,
+      std::span<StepProfile> profiles)
+      : step_(steps.begin()),
+        end_(steps.end()),
+        memory_(memory),
+        workers_(workers),
+        profiler_(profiles) {
     for (size_t worker = 0; worker < workers; ++worker) std::construct_at(&QueueOf(worker));
   }
 
-  void Work(size_t worker) {
+  void Join(size_t worker) {
     const FloatMode mode;
+    const bool was_inside = std::exchange(inside_job, true);
+    WorkUntilFinished(worker);
+    inside_job = was_inside;
+  }
+
+ private:
+  // The epoch grows by kNextPhase with each shared phase, and by kFinished after the last.
+  static constexpr uint32_t kFinished = 1;
+  static constexpr uint32_t kNextPhase = 2;
+
+  void WorkUntilFinished(size_t worker) {
     std::byte* scratch = memory_.ScratchOf(worker);
     if (!started_.exchange(true)) OpenNextPhase(scratch);
     for (;;) {
@@ -62,20 +114,21 @@ class Job {
     }
   }
 
- private:
-  // The epoch grows by kNextPhase with each shared phase, and by kFinished after the last.
-  static constexpr uint32_t kFinished = 1;
-  static constexpr uint32_t kNextPhase = 2;
-
   TaskQueue& QueueOf(size_t worker) const {
     return *reinterpret_cast<TaskQueue*>(memory_.QueueOf(worker));
+  }
+
+  void RunTask(size_t index, size_t tasks, std::byte* scratch) const {
+    const uint64_t start = profiler_.Now();
+    step_->op->Run(*step_, {phase_, index, tasks, scratch});
+    profiler_.AddBusyTime(start);
   }
 
   // Returns whether this finished the phase. Until claimed tasks are counted, the phase stands.
   bool Drain(TaskQueue& queue, std::byte* scratch) {
     size_t done = 0;
     for (; const std::optional<size_t> index = queue.Claim(); ++done) {
-      step_->op->Run(*step_, {phase_, *index, tasks_, scratch});
+      RunTask(*index, tasks_, scratch);
     }
     if (done == 0 || unfinished_.fetch_sub(done) != done) return false;
     ++phase_;
@@ -88,10 +141,14 @@ class Job {
     for (; step_ != end_; ++step_, phase_ = 0) {
       for (; phase_ < Plan::kMaxPhases; ++phase_) {
         size_t tasks = step_->plan.tasks[phase_];
-        if (tasks == Plan::kCountLater) tasks = step_->op->CountTasks(*step_, phase_);
+        if (tasks == Plan::kCountLater) {
+          tasks = step_->op->CountTasks(*step_, phase_);
+          profiler_.NoteCountedTasks(tasks);
+        }
         if (workers_ > 1 && tasks > 1) return Share(tasks);
-        for (size_t i = 0; i < tasks; ++i) step_->op->Run(*step_, {phase_, i, tasks, scratch});
+        for (size_t i = 0; i < tasks; ++i) RunTask(i, tasks, scratch);
       }
+      profiler_.EndStep(*step_);
     }
     Announce(kFinished);
   }
@@ -129,6 +186,7 @@ class Job {
   const std::span<const Step>::iterator end_;
   const WorkerMemory& memory_;
   const size_t workers_;
+  Profiler profiler_;
   size_t phase_ = 0;
   size_t tasks_ = 0;
   std::atomic<bool> started_ = false;
@@ -149,16 +207,16 @@ void WorkerMemory::Reserve(size_t workers, size_t scratch_bytes) {
 
 size_t ThreadCount(pthreadpool_t pool) { return pthreadpool_get_threads_count(pool); }
 
-void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool) {
-  for (const Step& step : steps) step.CheckData();
-  const size_t workers = std::ranges::any_of(steps, IsWorthSharing)
+void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool,
+             std::span<StepProfile> profiles) {
+  const size_t workers = !inside_job && std::ranges::any_of(steps, IsWorthSharing)
                              ? std::min(memory.workers(), ThreadCount(pool))
                              : 1;
-  Job job(steps, memory, workers);
-  if (workers == 1) return job.Work(0);
+  Job job(steps, memory, workers, profiles);
+  if (workers == 1) return job.Join(0);
   // Without the flag, idle workers would spin for milliseconds after each call.
   pthreadpool_parallelize_1d(
-      pool, [](void* context, size_t worker) { static_cast<Job*>(context)->Work(worker); }, &job,
+      pool, [](void* context, size_t worker) { static_cast<Job*>(context)->Join(worker); }, &job,
       workers, PTHREADPOOL_FLAG_YIELD_WORKERS);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "src/operators/op.h"
@@ -28,8 +29,18 @@ class WorkerMemory {
   Buffer memory_;
 };
 
-// Checks the data of every step, then runs them in order on up to `memory.workers()` threads.
-void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool);
+// Sums over the runs of a step.
+struct StepProfile {
+  uint64_t nanoseconds = 0;
+  uint64_t busy_nanoseconds = 0;  // Of all workers.
+  Work work;
+  size_t counted_tasks = 0;  // The most of any phase that counts them as it starts.
+};
+
+// Runs the steps in order on up to `memory.workers()` threads, or on one if called from a task.
+// `profiles` has an entry for each step, or none.
+void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool,
+             std::span<StepProfile> profiles = {});
 
 // For work outside of operators. Only the constructor allocates.
 class ParallelLoop {

@@ -11,6 +11,8 @@ namespace weft {
 // input, bias
 OpPtr MakeFullyConnected(weft_weights_t weights, float output_min, float output_max,
                          uint32_t flags);
+// input, indices, bias, mixture
+OpPtr MakeExperts(size_t num_experts, const weft_weights_t* experts, uint32_t flags);
 // input, indices
 OpPtr MakeGather(uint32_t flags);
 // indices

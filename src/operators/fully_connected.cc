@@ -2,6 +2,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "src/microkernels/elementwise.h"
+#include "src/microkernels/gemm.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 #include "src/operators/weights.h"

@@ -1,6 +1,7 @@
 // Gather and embedding: rows by index, from a tensor or from packed weights.
 #include <cstring>
 
+#include "src/microkernels/gemm.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 #include "src/operators/weights.h"

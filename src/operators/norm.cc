@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "src/microkernels/row.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 #include "src/operators/row_op.h"

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "src/base/float_mode.h"
+#include "src/microkernels/nuq.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 

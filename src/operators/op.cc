@@ -33,6 +33,18 @@ void Step::CheckData() const {
   WithContext([&] { op->CheckData(*this); }, op->name());
 }
 
+Work Op::WorkOf(const Step& step) const {
+  Work work;
+  for (const auto operands : {step.inputs, step.outputs}) {
+    for (const Tensor* operand : operands) {
+      if (!operand->present()) continue;
+      work.operations = std::max(work.operations, operand->shape.elements());
+      work.bytes += operand->DenseBytes();
+    }
+  }
+  return work;
+}
+
 void Operands::Attach(Step& step, size_t num_inputs, size_t num_outputs) {
   for (size_t i = 0; i < tensors.size(); ++i) pointers[i] = &tensors[i];
   step.inputs = std::span(pointers).first(num_inputs);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "src/base/arithmetic.h"
 #include "src/base/error.h"
@@ -23,7 +24,7 @@ constexpr size_t kMaxOutputs = WEFT_MAX_SPLIT_OUTPUTS;
 constexpr size_t kMaxInputs = 2 * kMaxOutputs;
 
 struct Plan {
-  static constexpr size_t kMaxPhases = 3;
+  static constexpr size_t kMaxPhases = 5;
   static constexpr size_t kCountLater = SIZE_MAX;
 
   // Phases run one after the other, and a phase's tasks in any order.
@@ -95,10 +96,17 @@ struct Task {
   }
 };
 
-// Where an output lies inside input 0.
-struct View {
-  size_t offset_bytes;
-  bool keeps_row_stride;  // Otherwise its rows are dense, and so must the input's be.
+// How an output lies inside input 0.
+enum class View {
+  kNone,
+  kDense,    // Its rows are dense, and so must the input's be.
+  kStrided,  // It has the input's row stride.
+};
+
+// What one run of a step amounts to, for profiles.
+struct Work {
+  size_t operations = 0;
+  size_t bytes = 0;
 };
 
 class Op {
@@ -121,7 +129,13 @@ class Op {
   virtual void Run(const Step& step, const Task& task) const = 0;
 
   // If every output has a view, a runtime may use those instead of running the op.
-  virtual std::optional<View> ViewOf(size_t /*output*/) const { return std::nullopt; }
+  virtual View ViewOf(size_t /*output*/) const { return View::kNone; }
+  virtual size_t ViewOffsetBytes(const Step& /*step*/, size_t /*output*/) const { return 0; }
+
+  // By default, one operation for each element of the largest operand, and all operands' bytes.
+  virtual Work WorkOf(const Step& step) const;
+  // Appends the kernels that the op chose, each after a space.
+  virtual void AppendKernels(std::string& /*text*/) const {}
 
  protected:
   const Kernels& kernels() const { return kernels_; }

@@ -52,6 +52,7 @@ void weft_operator::Run(pthreadpool_t pool) const {
   if (stage_ != Stage::kReady) {
     Fail(weft_status_invalid_state, op_->name(), ": running needs a setup after the last reshape");
   }
+  step_.CheckData();
   Execute({&step_, 1}, worker_memory_, pool);
 }
 

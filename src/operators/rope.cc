@@ -1,3 +1,5 @@
+#include "src/microkernels/rope.h"
+
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 

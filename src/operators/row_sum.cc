@@ -1,3 +1,4 @@
+#include "src/microkernels/row.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
 #include "src/operators/row_op.h"

@@ -18,6 +18,8 @@ struct Tensor {
   std::byte* data = nullptr;
   size_t row_stride = 0;  // In elements, between the rows of `shape`.
   weft_datatype datatype = weft_datatype_invalid;
+  // By an earlier step of the same invoke, so that no check can read it.
+  bool computed = false;
   Shape shape;
 
   Tensor() = default;

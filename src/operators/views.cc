@@ -58,8 +58,9 @@ class Split : public Op {
     }
   }
 
-  std::optional<View> ViewOf(size_t output) const override {
-    return View{.offset_bytes = StartByte(output), .keeps_row_stride = true};
+  View ViewOf(size_t /*output*/) const override { return View::kStrided; }
+  size_t ViewOffsetBytes(const Step& /*step*/, size_t output) const override {
+    return StartByte(output);
   }
 
  private:
@@ -97,9 +98,7 @@ class StaticReshape : public Op {
              {step.Out().data, row_bytes});
   }
 
-  std::optional<View> ViewOf(size_t /*output*/) const override {
-    return View{.offset_bytes = 0, .keeps_row_stride = false};
-  }
+  View ViewOf(size_t /*output*/) const override { return View::kDense; }
 
  private:
   const Shape shape_;

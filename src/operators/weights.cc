@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "src/microkernels/gemm.h"
 #include "src/operators/conversion.h"
 #include "src/operators/executor.h"
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "src/microkernels/gemm.h"
 #include "src/operators/op.h"
 
 struct weft_weights : weft::Allocated {  // NOLINT(readability-identifier-naming): the C name

@@ -1,4 +1,6 @@
 // RWKV's recurrences. Heads are independent, so each task takes some through all of their tokens.
+#include "src/microkernels/wkv.h"
+
 #include <algorithm>
 
 #include "src/operators/factories.h"

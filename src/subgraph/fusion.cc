@@ -1,4 +1,3 @@
-// A rule that merges a node into another leaves it without an op.
 #include "src/subgraph/fusion.h"
 
 #include <algorithm>
@@ -36,11 +35,10 @@ void ChainElementwiseNodes(Graph& graph) {
         std::erase(consumer.inputs, id);
         consumer.inputs.insert(consumer.inputs.begin(), producer.inputs.begin(),
                                producer.inputs.end());
-        consumer.op = std::move(chain);
-        producer.op = nullptr;
+        consumer.Absorb(producer, std::move(chain));
       }
     }
-    producers[consumer.outputs[0]] = &consumer;
+    for (const uint32_t id : consumer.outputs) producers[id] = &consumer;
   }
 }
 
@@ -61,8 +59,7 @@ void GroupFullyConnectedNodes(Graph& graph) {
       if (OpPtr group = GroupFullyConnected(*earlier.op, *node.op)) {
         earlier.inputs.insert(earlier.inputs.end(), node.inputs.begin(), node.inputs.end());
         earlier.outputs.insert(earlier.outputs.end(), node.outputs.begin(), node.outputs.end());
-        earlier.op = std::move(group);
-        node.op = nullptr;
+        earlier.Absorb(node, std::move(group));
         break;
       }
     }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "src/operators/op.h"
 
@@ -24,14 +25,29 @@ using ValueIds = Vector<uint32_t>;
 
 // An optional input that is left out is WEFT_INVALID_VALUE_ID.
 struct Node {
+  // Takes the place of both nodes, and leaves `other` without an op.
+  void Absorb(Node& other, OpPtr fused);
+  std::string Label() const;
+
   OpPtr op;
   ValueIds inputs;
   ValueIds outputs;
-  uint32_t flags = 0;  // As defined; the op has taken them in.
+  uint32_t flags = 0;        // As defined; the op has taken them in.
+  Vector<uint32_t> origins;  // The defined nodes that this one stands for.
 };
 
 // Nodes are in the order of execution, and each value has at most one producer.
 struct Graph {
+  // Runs `action`, naming the node and what it reads in a failure.
+  void AtNode(const Node& node, const auto& action) const {
+    try {
+      action();
+    } catch (const Error& error) {
+      FailAt(node, error);
+    }
+  }
+  [[noreturn]] void FailAt(const Node& node, const Error& error) const;
+
   Vector<Value> values;
   Vector<Node> nodes;
 };

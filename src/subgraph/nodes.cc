@@ -39,8 +39,8 @@ weft_status weft_define_split(weft_subgraph_t subgraph, size_t num_outputs, cons
   return Guard([&] {
     const Tensor& input = Deref(subgraph, "the subgraph").GetValue(input_id).tensor;
     OpPtr op = MakeSplit(input.datatype, num_outputs, channels, flags);
-    subgraph->AddNode(std::move(op), {input_id}, {&Deref(output_ids, "output_ids"), num_outputs},
-                      flags);
+    subgraph->AddNode(std::move(op), {&input_id, 1},
+                      {&Deref(output_ids, "output_ids"), num_outputs}, flags);
   });
 }
 

@@ -4,16 +4,20 @@
 
 #include "src/subgraph/fusion.h"
 #include "src/subgraph/subgraph.h"
+#include "src/subgraph/workspace.h"
 
 using namespace weft;
 
-weft_runtime::weft_runtime(Graph graph, pthreadpool_t pool)
+weft_runtime::weft_runtime(Graph graph, std::shared_ptr<Buffer> arena, pthreadpool_t pool,
+                           bool profiled)
     : graph_(std::move(graph)),
       pool_(pool),
+      profiles_(profiled ? graph_.nodes.size() : 0),
       bound_(graph_.values.size()),
       allocations_(graph_.values.size() + graph_.nodes.size()),
       peaks_(allocations_.size() + 1),
-      planned_peaks_(peaks_) {
+      planned_peaks_(peaks_),
+      arena_(std::move(arena)) {
   worker_memory_.Reserve(ThreadCount(pool), 0);
   for (uint32_t id = 0; id < graph_.values.size(); ++id) {
     const Value& value = graph_.values[id];
@@ -40,16 +44,14 @@ weft_runtime::weft_runtime(Graph graph, pthreadpool_t pool)
 }
 
 void weft_runtime::PlaceViews(const Node& node) {
-  const Placement input = placements_[node.inputs[0]];
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    const std::optional<View> view = node.op->ViewOf(i);
-    if (!view || graph_.values[node.outputs[i]].external()) return;
-    if (input.strided && !view->keeps_row_stride) return;
+    const View view = node.op->ViewOf(i);
+    if (view == View::kNone || graph_.values[node.outputs[i]].external()) return;
+    if (view == View::kDense && placements_[node.inputs[0]].strided) return;
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    const View view = *node.op->ViewOf(i);
-    placements_[node.outputs[i]] = {input.owner, input.offset + view.offset_bytes,
-                                    view.keeps_row_stride};
+    placements_[node.outputs[i]] = {.owner = placements_[node.inputs[0]].owner,
+                                    .strided = node.op->ViewOf(i) == View::kStrided};
   }
 }
 
@@ -85,21 +87,24 @@ const Shape& weft_runtime::ExternalShape(uint32_t id) const {
 
 weft_status weft_runtime::ReshapeNode(size_t index) {
   Step& step = steps_[index];
-  WithContext([&] { step.Reshape(); }, "node ", index);
+  const Node& node = graph_.nodes[index];
+  graph_.AtNode(node, [&] { step.Reshape(); });
 
   bool grew = false;
   const auto raise = [&](size_t& mark, size_t bytes) {
     grew |= bytes > mark;
     mark = std::max(mark, bytes);
   };
-  for (const uint32_t id : graph_.nodes[index].outputs) {
-    Tensor& output = graph_.values[id].tensor;
-    if (placements_[id].owner == id) {
-      raise(peaks_[id], output.DenseBytes());
-    } else {
-      step.plan = {};
-      if (placements_[id].strided) output.row_stride = step.In(0).row_stride;
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const uint32_t id = node.outputs[i];
+    Placement& placement = placements_[id];
+    if (placement.owner == id) {
+      raise(peaks_[id], step.Out(i).DenseBytes());
+      continue;
     }
+    step.plan = {};
+    placement.offset = placements_[node.inputs[0]].offset + step.op->ViewOffsetBytes(step, i);
+    if (placement.strided) step.outputs[i]->row_stride = step.In(0).row_stride;
   }
   raise(peaks_[ScratchIndex(index)], step.plan.scratch_bytes);
   raise(peaks_.back(), step.plan.worker_scratch_bytes);
@@ -118,25 +123,34 @@ void weft_runtime::Reshape() {
   stage_ = Stage::kReshaped;
 }
 
-void weft_runtime::AllocateArena() {
-  const auto in_arena = [&](size_t index) {
-    return index >= graph_.values.size() || graph_.values[index].role == Value::Role::kInternal;
-  };
-  for (size_t i = 0; i < allocations_.size(); ++i) {
-    allocations_[i].bytes = in_arena(i) ? peaks_[i] : 0;
-  }
-  const size_t bytes = PlanArena(allocations_);
-  worker_memory_.Reserve(worker_memory_.workers(), peaks_.back());
-  if (bytes > arena_.size()) arena_ = Buffer(bytes);
+bool weft_runtime::InArena(size_t allocation) const {
+  return allocation >= graph_.values.size() ||
+         graph_.values[allocation].role == Value::Role::kInternal;
+}
 
-  const auto address = [&](size_t index) { return arena_.data() + allocations_[index].offset; };
+void weft_runtime::AllocateArena() {
+  Vector<Allocation> planned = allocations_;  // A failure must leave the last plan whole.
+  for (size_t i = 0; i < planned.size(); ++i) planned[i].bytes = InArena(i) ? peaks_[i] : 0;
+  const size_t bytes = PlanArena(planned);
+  worker_memory_.Reserve(worker_memory_.workers(), peaks_.back());
+  if (bytes > arena_->size()) *arena_ = Buffer(bytes);
+  allocations_ = std::move(planned);
+  arena_bytes_ = bytes;
+  planned_peaks_ = peaks_;
+}
+
+void weft_runtime::PointAtData() {
+  const auto address = [&](size_t index) { return arena_->data() + allocations_[index].offset; };
   for (size_t id = 0; id < graph_.values.size(); ++id) {
-    if (in_arena(id)) graph_.values[id].tensor.data = address(id);
+    const Placement& placement = placements_[id];
+    std::byte* owner = InArena(placement.owner) ? address(placement.owner)
+                                                : graph_.values[placement.owner].tensor.data;
+    graph_.values[id].tensor.data = owner == nullptr ? nullptr : owner + placement.offset;
   }
   for (size_t step = 0; step < steps_.size(); ++step) {
     steps_[step].scratch = address(ScratchIndex(step));
   }
-  planned_peaks_ = peaks_;
+  arena_in_use_ = arena_->data();
 }
 
 void weft_runtime::ValidateBindings(std::span<const weft_external_value> bindings) {
@@ -159,36 +173,57 @@ void weft_runtime::Setup(std::span<const weft_external_value> bindings) {
     Fail(weft_status_invalid_state, "setup needs weft_reshape_runtime after a change of shape");
   }
   ValidateBindings(bindings);
-  for (const Step& step : steps_) step.CheckSetup();
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    graph_.AtNode(graph_.nodes[i], [&] { steps_[i].CheckSetup(); });
+  }
 
   for (const weft_external_value& binding : bindings) {
     graph_.values[binding.id].tensor.data = static_cast<std::byte*>(binding.data);
   }
-  for (size_t id = 0; id < graph_.values.size(); ++id) {
-    const Placement& placement = placements_[id];
-    if (placement.owner == id) continue;
-    std::byte* owner = graph_.values[placement.owner].tensor.data;
-    graph_.values[id].tensor.data = owner == nullptr ? nullptr : owner + placement.offset;
-  }
+  PointAtData();
   stage_ = Stage::kReady;
 }
 
-void weft_runtime::Invoke() const {
+void weft_runtime::Invoke() {
   if (stage_ != Stage::kReady) {
     Fail(weft_status_invalid_state, "invoking needs a setup after the last reshape");
   }
-  Execute(steps_, worker_memory_, pool_);
+  if (arena_in_use_ != arena_->data()) PointAtData();
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    graph_.AtNode(graph_.nodes[i], [&] { steps_[i].CheckData(); });
+  }
+  Execute(steps_, worker_memory_, pool_, profiles_);
+}
+
+weft_status weft_create_workspace(weft_workspace_t* workspace_out) {
+  return Guard([&] {
+    weft_workspace_t& result = Deref(workspace_out, "workspace_out");
+    result = new weft_workspace;
+  });
+}
+
+weft_status weft_release_workspace(weft_workspace_t workspace) {
+  delete workspace;
+  return weft_status_success;
+}
+
+weft_status weft_create_runtime_in_workspace(weft_subgraph_t subgraph, weft_workspace_t workspace,
+                                             pthreadpool_t pool, uint32_t flags,
+                                             weft_runtime_t* runtime_out) {
+  return Guard([&] {
+    weft_runtime_t& result = Deref(runtime_out, "runtime_out");
+    RequireFlags(flags, WEFT_FLAG_NO_FUSION | WEFT_FLAG_PROFILE);
+    Graph graph = Deref(subgraph, "the subgraph").graph();
+    if ((flags & WEFT_FLAG_NO_FUSION) == 0) Fuse(graph);
+    result = new weft_runtime(std::move(graph),
+                              workspace == nullptr ? MakeShared<Buffer>() : workspace->arena, pool,
+                              (flags & WEFT_FLAG_PROFILE) != 0);
+  });
 }
 
 weft_status weft_create_runtime(weft_subgraph_t subgraph, pthreadpool_t pool, uint32_t flags,
                                 weft_runtime_t* runtime_out) {
-  return Guard([&] {
-    weft_runtime_t& result = Deref(runtime_out, "runtime_out");
-    RequireFlags(flags, WEFT_FLAG_NO_FUSION);
-    Graph graph = Deref(subgraph, "the subgraph").graph();
-    if (flags == 0) Fuse(graph);
-    result = new weft_runtime(std::move(graph), pool);
-  });
+  return weft_create_runtime_in_workspace(subgraph, nullptr, pool, flags, runtime_out);
 }
 
 weft_status weft_delete_runtime(weft_runtime_t runtime) {

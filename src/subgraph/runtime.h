@@ -8,10 +8,14 @@
 
 struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming): the C name
  public:
-  weft_runtime(weft::Graph graph, pthreadpool_t pool);
+  weft_runtime(weft::Graph graph, std::shared_ptr<weft::Buffer> arena, pthreadpool_t pool,
+               bool profiled);
 
   const weft::Graph& graph() const { return graph_; }
-  size_t arena_bytes() const { return arena_.size(); }
+  std::span<const weft::Step> steps() const { return steps_; }
+  std::span<weft::StepProfile> profiles() { return profiles_; }
+  size_t arena_bytes() const { return arena_bytes_; }
+  size_t workspace_bytes() const { return arena_->size(); }
 
   void ReshapeInput(uint32_t id, const weft::Shape& shape);
   const weft::Shape& ExternalShape(uint32_t id) const;
@@ -21,7 +25,7 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
   weft_status ReshapeNode(size_t index);
   void Reshape();
   void Setup(std::span<const weft_external_value> bindings);
-  void Invoke() const;
+  void Invoke();
 
  private:
   enum class Stage { kInputsChanged, kReshaped, kReady };
@@ -36,7 +40,9 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
   const weft::Value& External(uint32_t id) const;
   void PlaceViews(const weft::Node& node);
   void FindLifetimes();
+  bool InArena(size_t allocation) const;
   void AllocateArena();
+  void PointAtData();
   void ValidateBindings(std::span<const weft_external_value> bindings);
   size_t ScratchIndex(size_t step) const { return graph_.values.size() + step; }
 
@@ -46,7 +52,8 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
 
   weft::Tensor absent_;
   weft::Vector<weft::Tensor*> operands_;
-  weft::Vector<weft::Step> steps_;  // One for each node.
+  weft::Vector<weft::Step> steps_;            // One for each node.
+  weft::Vector<weft::StepProfile> profiles_;  // Likewise, or none.
   weft::Vector<Placement> placements_;
   weft::Vector<uint8_t> bound_;  // Scratch for ValidateBindings.
 
@@ -56,5 +63,7 @@ struct weft_runtime : weft::Allocated {  // NOLINT(readability-identifier-naming
   weft::Vector<size_t> peaks_;
   weft::Vector<size_t> planned_peaks_;  // As they were when the arena was planned.
   weft::WorkerMemory worker_memory_;
-  weft::Buffer arena_;
+  size_t arena_bytes_ = 0;
+  std::shared_ptr<weft::Buffer> arena_;
+  const std::byte* arena_in_use_ = nullptr;  // Another runtime may move the arena.
 };

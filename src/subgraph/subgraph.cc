@@ -38,6 +38,7 @@ uint32_t weft_subgraph::DefineValue(const Tensor& tensor, const void* data, uint
   const size_t bytes = tensor.DenseBytes();
   Value value = {.role = RoleOf(data != nullptr, external_id, flags), .tensor = tensor};
   value.available = !value.computed();
+  value.tensor.computed = value.computed();
   if (data != nullptr && bytes > 0) {
     value.static_data = MakeShared<Buffer>(bytes);
     value.tensor.data = value.static_data->data();
@@ -55,7 +56,7 @@ uint32_t weft_subgraph::DefineValue(const Tensor& tensor, const void* data, uint
   return external_id;
 }
 
-void weft_subgraph::AddNode(OpPtr op, std::initializer_list<uint32_t> inputs,
+void weft_subgraph::AddNode(OpPtr op, std::span<const uint32_t> inputs,
                             std::span<const uint32_t> outputs, uint32_t flags) {
   Operands operands;  // Copies, so that a failure changes no value.
   Tensor* next = operands.tensors.data();
@@ -73,9 +74,14 @@ void weft_subgraph::AddNode(OpPtr op, std::initializer_list<uint32_t> inputs,
   }
   Step step = {.op = op.get()};
   operands.Attach(step, inputs.size(), outputs.size());
-  step.Reshape();
+  Node node = {.op = std::move(op),
+               .inputs = ValueIds(inputs.begin(), inputs.end()),
+               .outputs = ValueIds(outputs.begin(), outputs.end()),
+               .flags = flags,
+               .origins = {static_cast<uint32_t>(graph_.nodes.size())}};
+  graph_.AtNode(node, [&] { step.Reshape(); });
 
-  graph_.nodes.push_back({std::move(op), inputs, ValueIds(outputs.begin(), outputs.end()), flags});
+  graph_.nodes.push_back(std::move(node));
   for (size_t i = 0; i < outputs.size(); ++i) {
     graph_.values[outputs[i]].tensor = step.Out(i);
     graph_.values[outputs[i]].available = true;

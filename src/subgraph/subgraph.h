@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <span>
 
 #include "src/subgraph/graph.h"
@@ -16,8 +15,8 @@ struct weft_subgraph : weft::Allocated {  // NOLINT(readability-identifier-namin
                        uint32_t flags);
 
   // Infers the outputs' shapes, so that a mistake is reported by the call that makes it.
-  void AddNode(weft::OpPtr op, std::initializer_list<uint32_t> inputs,
-               std::span<const uint32_t> outputs, uint32_t flags);
+  void AddNode(weft::OpPtr op, std::span<const uint32_t> inputs, std::span<const uint32_t> outputs,
+               uint32_t flags);
 
  private:
   const uint32_t external_ids_;

@@ -1,3 +1,5 @@
+#include "src/microkernels/attention.h"
+
 #include <algorithm>
 #include <cmath>
 

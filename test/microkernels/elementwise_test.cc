@@ -1,10 +1,13 @@
 // The elementwise kernels, and those that reduce along one row.
+#include "src/microkernels/elementwise.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdio>
 #include <numeric>
 
+#include "src/microkernels/row.h"
 #include "test/microkernels/tier_test.h"
 
 namespace weft {

@@ -1,3 +1,5 @@
+#include "src/microkernels/gemm.h"
+
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +9,7 @@
 #include <numeric>
 
 #include "src/base/arithmetic.h"
+#include "src/microkernels/elementwise.h"
 #include "src/quantization/format.h"
 #include "test/microkernels/tier_test.h"
 

@@ -1,3 +1,5 @@
+#include "src/microkernels/rope.h"
+
 #include <algorithm>
 
 #include "src/quantization/format.h"

@@ -1,3 +1,5 @@
+#include "src/microkernels/wkv.h"
+
 #include <algorithm>
 #include <cmath>
 

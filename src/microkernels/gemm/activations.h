@@ -1,6 +1,7 @@
 // Activations as the tiles read them: int8 groups for quantized weights, or floats.
 #pragma once
 
+#include "src/microkernels/gemm.h"
 #include "src/microkernels/gemm/formats.h"
 
 namespace weft::WEFT_TIER {
