@@ -17,6 +17,8 @@ Model::Model(const ModelFile& file, weft_datatype weight_type, bool precise, pth
     Fail(weft_status_file_invalid, path_, ": ", error.what());
   }
   architecture_ = architecture.name;
+  checkpoint.fingerprint().Add(Concat(architecture_, precise ? " precise" : ""));
+  identity_ = checkpoint.fingerprint().value();
   weight_shares_ = checkpoint.weight_types().Shares();
   fallbacks_ = checkpoint.weight_types().DescribeFallbacks();
 }

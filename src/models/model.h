@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ class Model {
 
   const std::string& path() const { return path_; }
   const char* architecture() const { return architecture_; }
+  // Equal for two models, wherever they were loaded, if one can continue the other's sequences.
+  uint64_t identity() const { return identity_; }
   const Dimensions& dimensions() const { return dimensions_; }
   const Graph& graph() const { return graph_; }
   const std::vector<weft_llm_weight_share>& weight_shares() const { return weight_shares_; }
@@ -29,6 +32,7 @@ class Model {
   std::string path_;
   Graph graph_;
   const char* architecture_;
+  uint64_t identity_;
   Dimensions dimensions_;
   std::vector<weft_llm_weight_share> weight_shares_;
   std::string fallbacks_;

@@ -28,6 +28,7 @@ std::vector<float> Checkpoint::ReadFloats(const std::string& name, size_t count)
   std::vector<std::byte> storage;
   ThrowIfFailed(weft_convert_values(tensor.datatype, weft_datatype_fp32, count,
                                     tensor.Read(storage).data(), values.data(), nullptr));
+  fingerprint_.AddSamples(tensor.data);
   tensor.DropPages();
   weight_types_.Count(weft_datatype_fp32, 1, count);
   return values;
@@ -47,6 +48,8 @@ Matrix Checkpoint::Pack(const std::string& name, const MatrixSpec& spec) {
         pool_);
   };
   matrix.weights = WithContext(pack, "tensor '", tensor.name, "'");
+  fingerprint_.AddSamples(tensor.data);
+  fingerprint_.Add(weft_get_datatype_name(type));
   tensor.DropPages();
   weight_types_.Count(type, matrix.outputs, matrix.inputs);
   return matrix;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "src/files/model_file.h"
+#include "src/models/graph/fingerprint.h"
 #include "src/models/graph/weight_types.h"
 #include "weft.h"
 
@@ -47,6 +48,8 @@ class Checkpoint {
 
   const ModelFile& file() const { return file_; }
   const WeightTypes& weight_types() const { return weight_types_; }
+  // Of what has been read so far.
+  Fingerprint& fingerprint() { return fingerprint_; }
 
   bool Has(const std::string& name) const { return file_.HasTensor(StoredName(name)); }
   // The outermost extent.
@@ -68,6 +71,7 @@ class Checkpoint {
   std::span<const Rename> renames_;
   WeightTypes weight_types_;
   pthreadpool_t pool_;
+  Fingerprint fingerprint_;
 };
 
 }  // namespace weft::models

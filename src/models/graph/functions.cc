@@ -102,9 +102,10 @@ Value Attention(Value query, Value key, Value value, weft_attention_params param
   params.cache_type = graph.precise() ? weft_datatype_fp32 : weft_datatype_fp16;
   size_t page_bytes = 0;
   ThrowIfFailed(weft_get_attention_page_size(&params, &page_bytes));
-  params.state_offset = graph.AddPageBytes(page_bytes);
+  const PageTable table = graph.AddPageBytes(params.window, page_bytes);
+  params.state_offset = table.page_bytes;
   return graph.Node(query.width, weft_define_attention, &params, query.id, key.id, value.id,
-                    WEFT_INVALID_VALUE_ID, graph.Input(kSequences), graph.Input(kPages));
+                    WEFT_INVALID_VALUE_ID, graph.Input(kSequences), graph.Input(table.input));
 }
 
 }  // namespace weft::models

@@ -1,5 +1,6 @@
 #include "src/models/graph/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace weft::models {
@@ -7,7 +8,7 @@ namespace {
 
 weft_datatype DatatypeOf(External input) {
   if (input == kSequences) return weft_datatype_sequence;
-  return input == kStates || input == kPages ? weft_datatype_pointer : weft_datatype_int32;
+  return input == kStates || input >= kPages ? weft_datatype_pointer : weft_datatype_int32;
 }
 
 }  // namespace
@@ -21,7 +22,7 @@ uint32_t Graph::Input(External input) {
   const auto define = [&](std::initializer_list<size_t> dims) {
     return DefineValue(DatatypeOf(input), dims, nullptr, input, WEFT_VALUE_FLAG_EXTERNAL_INPUT);
   };
-  return input == kPages ? define({1, 1}) : define({1});
+  return input >= kPages ? define({1, 1}) : define({1});
 }
 
 Value Graph::Constant(std::span<const float> values) {
@@ -42,9 +43,17 @@ size_t Graph::AddState(size_t floats, float initial_value) {
   return std::exchange(size, size + floats * sizeof(float));
 }
 
-size_t Graph::AddPageBytes(size_t bytes) {
-  size_t& size = state_layout_.page_bytes;
-  return std::exchange(size, size + bytes);
+PageTable Graph::AddPageBytes(size_t window, size_t bytes) {
+  std::vector<PageTable>& tables = state_layout_.page_tables;
+  auto table = std::ranges::find(tables, window, &PageTable::window);
+  if (table == tables.end()) {
+    Require(tables.size() < kMaxPageTables, "the layers have over ", kMaxPageTables, " windows");
+    table = tables.insert(table, {static_cast<External>(kPages + tables.size()), window, 0});
+  }
+  const PageTable before = *table;
+  table->page_bytes += bytes;
+  state_layout_.page_bytes += bytes;
+  return before;
 }
 
 uint32_t Graph::DefineValue(weft_datatype datatype, std::initializer_list<size_t> dims,

@@ -13,6 +13,8 @@
 
 namespace weft::models {
 
+constexpr size_t kMaxPageTables = 4;
+
 // The ids of a model's external values.
 enum External : uint8_t {
   kTokens,      // int32 [tokens]
@@ -20,9 +22,16 @@ enum External : uint8_t {
   kOutputRows,  // int32 [outputs]: the rows of the tokens that need logits
   kSequences,   // [sequences]
   kStates,      // pointers [sequences]
-  kPages,       // pointers [sequences, pages]
   kLogits,      // f32 [outputs, vocabulary]
-  kExternalCount,
+  kPages,       // pointers [sequences, pages]: the first page table, which the others follow
+  kExternalCount = kPages + kMaxPageTables,
+};
+
+// The KV cache of the layers that have one window, so that they can drop their old pages together.
+struct PageTable {
+  External input;
+  size_t window;  // How many positions a query sees, its own included; 0 for all.
+  size_t page_bytes;
 };
 
 // What a sequence keeps, for all layers together.
@@ -33,7 +42,8 @@ struct StateLayout {
   };
   std::vector<Run> runs;  // The recurrent state, from start to end.
   size_t state_bytes = 0;
-  size_t page_bytes = 0;
+  std::vector<PageTable> page_tables;
+  size_t page_bytes = 0;  // Of all tables together.
 };
 
 class Graph;
@@ -67,9 +77,10 @@ class Graph {
     return output;
   }
 
-  // These reserve the next part of each sequence's state or pages, and return its byte offset.
+  // Reserves the next part of each sequence's state, and returns its byte offset.
   size_t AddState(size_t floats, float initial_value = 0);
-  size_t AddPageBytes(size_t bytes);
+  // Reserves the next part of each page of this window's table, and returns the table as it was.
+  PageTable AddPageBytes(size_t window, size_t bytes);
 
  private:
   uint32_t DefineValue(weft_datatype datatype, std::initializer_list<size_t> dims,
