@@ -24,12 +24,6 @@ std::string_view SkipToContent(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
-std::unique_ptr<Tokenizer> LoadFromModel(const std::string& path) {
-  std::unique_ptr<Tokenizer> tokenizer = LoadTokenizer(ModelFile::Open(path));
-  RequireValid(tokenizer != nullptr, path, ": the model comes without a tokenizer");
-  return tokenizer;
-}
-
 }  // namespace
 
 std::unique_ptr<Tokenizer> LoadTokenizer(const ModelFile& model) {
@@ -43,13 +37,14 @@ std::unique_ptr<Tokenizer> LoadTokenizer(const std::string& path) {
   std::filesystem::path location(path);
   std::error_code reported_on_opening;
   if (std::filesystem::is_directory(location, reported_on_opening)) {
+    if (!std::filesystem::exists(location / kJsonName, reported_on_opening)) return nullptr;
     return LoadJsonTokenizer(location / kJsonName);
   }
   if (location.filename() == "tokenizer_config.json") {
     return LoadJsonTokenizer(location.replace_filename(kJsonName));
   }
   const MappedFile file(path);
-  if (DetectContainer(file.text())) return LoadFromModel(path);
+  if (DetectContainer(file.text())) return nullptr;
   const std::string_view content = SkipToContent(file.text());
   if (content.starts_with('{')) return LoadJsonTokenizer(path);
   if (LooksLikeWorldVocabulary(content)) {

@@ -86,7 +86,7 @@ Sampler::Sampler(const SamplerSettings& settings)
           settings.top_p);
 }
 
-Token Sampler::Sample(std::span<const float> logits) {
+Token Sampler::Sample(std::span<const float> logits, std::span<const Token> /*history*/) {
   Require(!logits.empty() && logits.size() <= std::numeric_limits<Token>::max() - kBlockSize,
           "cannot sample from ", logits.size(), " logits");
   const float best = FindMaxima(logits);

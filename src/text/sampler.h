@@ -7,17 +7,10 @@
 #include <span>
 #include <vector>
 
+#include "src/text/sampler_settings.h"
 #include "src/text/token.h"
 
 namespace weft {
-
-// The settings apply in this order. Among equal logits, the lower id ranks first.
-struct SamplerSettings {
-  float temperature = 1;  // 0 takes the best token.
-  size_t top_k = 0;       // Keeps this many of the best tokens; 0 keeps all.
-  float top_p = 1;        // Keeps the fewest best tokens that hold this share of the probability.
-  uint64_t seed = 0;
-};
 
 class Sampler {
  public:
@@ -25,8 +18,9 @@ class Sampler {
   explicit Sampler(const SamplerSettings& settings);
 
   // A logit of minus infinity bans its token. NaN, plus infinity and a ban on every token fail with
-  // weft_status_not_finite. Allocates only for more logits than it has seen.
-  Token Sample(std::span<const float> logits);
+  // weft_status_not_finite. Allocates only for more logits than it has seen. `history` is the text
+  // so far, for the penalties; its ids that have no logit are ignored.
+  Token Sample(std::span<const float> logits, std::span<const Token> history = {});
 
  private:
   struct Candidate {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/text/sampler_settings.h"
 #include "src/text/token.h"
 #include "src/text/vocabulary.h"
 
@@ -22,6 +23,12 @@ struct EncodeOptions {
   bool add_begin = false;
   // Reads text such as "<|im_end|>" as the control token that it spells. Not for users' text.
   bool parse_control = false;
+};
+
+// What a model's files say about its use.
+struct Conventions {
+  std::string chat_template;  // Jinja, or empty.
+  SamplingDefaults sampling;
 };
 
 class Tokenizer {
@@ -45,6 +52,8 @@ class Tokenizer {
   // The tokens with which the model ends a text or its turn.
   std::span<const Token> end_tokens() const { return vocabulary_.end_tokens(); }
 
+  const Conventions& conventions() const { return conventions_; }
+
  protected:
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
@@ -53,13 +62,14 @@ class Tokenizer {
                       std::vector<Token>& tokens) const = 0;
 
   Vocabulary vocabulary_;
+  Conventions conventions_;
 };
 
-// The vocabulary inside a model file, or the tokenizer.json of its folder; null if it has none.
+// The vocabulary inside a model file, or the tokenizer of its folder; null if it has none.
 std::unique_ptr<Tokenizer> LoadTokenizer(const ModelFile& model);
 
-// From a tokenizer.json, an RWKV World vocabulary, a GGUF file or a Hugging Face folder, told apart
-// by content. Never null.
+// From a tokenizer's own file, recognized by its content, or from a folder that has one. Null for a
+// model's file and for any other folder: open those as a ModelFile.
 std::unique_ptr<Tokenizer> LoadTokenizer(const std::string& path);
 
 // Token n is byte n.
