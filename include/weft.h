@@ -1,12 +1,21 @@
 /* Weft: operators, subgraphs and runtimes for CPU inference.
  *
+ * These conventions hold for every function that does not say otherwise.
+ *
  * Errors     Every call validates its arguments and returns a status. After a failure,
- *            weft_last_error() names the cause and the call has changed nothing.
- * Buffers    Tensors are row-major. Buffers need no padding and only the alignment of their element
- *            type. Strides count elements. Outputs must not overlap inputs, except where a function
- *            says "in place". A buffer without elements may be null.
- * Threads    An operator, subgraph or runtime serves one thread at a time. Different objects, and
- *            packed weights, may be used concurrently. A null pool means the calling thread alone.
+ *            weft_last_error() names the cause and the call has changed nothing. Any call may give:
+ *              invalid_parameter      a null pointer, an unknown id, flag or enumerator, or a
+ * shape, type or index that breaks what the function states unsupported_parameter  a type or rank
+ * that the operator does not implement invalid_state          a call out of order, such as a run
+ * before a setup uninitialized          an object created before weft_initialize out_of_memory from
+ * calls that create, define, pack or reshape Ownership  What a call creates is the caller's, until
+ * the matching delete or release, which accept null. Arrays and structures of parameters are
+ * copied. The buffers of a setup stay the caller's, and must be valid whenever the operator or
+ * runtime runs. Buffers    Tensors are row-major. Buffers need no padding and only the alignment of
+ * their element type. Strides count elements. Outputs must not overlap inputs, except where a
+ * function says "in place". A buffer without elements may be null. Threads    An operator, subgraph
+ * or runtime serves one thread at a time. Different objects, and packed weights, may be used
+ * concurrently, as may functions that take no object. A null pool means the calling thread alone.
  * Results    On one instruction-set tier, results do not depend on the thread count, on the other
  *            rows of a batch, on fusion or, but for unmasked attention, on how tokens are chunked.
  *            Arithmetic rounds to nearest and flushes subnormals; the caller's floating-point mode
@@ -75,7 +84,7 @@ enum weft_datatype {
   weft_datatype_sequence = 5, /* struct weft_sequence */
   weft_datatype_pointer = 6,  /* void*, in a table of state */
   weft_datatype_int8 = 7,     /* KV caches only */
-  weft_datatype_uint8 = 8,    /* the bytes of NUQ streams */
+  weft_datatype_uint8 = 8,    /* bytes, such as quantized rows and NUQ streams */
   /* Weights only, in GGUF's block layouts. Blocks hold 32 values, or 256 for qN_k and iq4_xs. */
   weft_datatype_q4_0 = 32,
   weft_datatype_q4_1 = 33,
@@ -134,9 +143,14 @@ enum weft_status weft_release_weights(weft_weights_t weights);
  *
  * Create an operator, reshape it, set it up with buffers, then run it any number of times. A
  * reshape needs a new setup. Running allocates nothing, nor does a reshape to sizes already seen.
- * `datatype` is that of the activations: weft_datatype_fp32 unless stated. Each weft_define_X adds
- * the same computation to a subgraph, with the same bits as a result. In a node, "rows" stands for
- * any number of leading axes. */
+ * A run uses at most as many threads as the pool of the last reshape had.
+ *
+ * `datatype` is that of every `void*` tensor: fp32 or fp16 unless stated. Arithmetic is in f32
+ * either way, and an fp16 output is rounded once. "Any type" is fp32, fp16, bf16, int32 or uint8.
+ *
+ * Each weft_define_X adds the same computation to a subgraph, with the same bits as a result. In a
+ * node, "rows" stands for any number of leading axes, and each float operand may be fp32 or fp16
+ * whatever the others are. A negative axis counts from the end. */
 
 typedef struct weft_operator* weft_operator_t;
 
@@ -152,6 +166,8 @@ enum weft_status weft_delete_operator(weft_operator_t op);
 typedef struct weft_subgraph* weft_subgraph_t;
 
 #define WEFT_MAX_TENSOR_DIMS 6
+#define WEFT_MAX_NODE_INPUTS 16
+#define WEFT_MAX_NODE_OUTPUTS 8
 #define WEFT_INVALID_VALUE_ID UINT32_MAX /* no external id, or an optional input left out */
 #define WEFT_VALUE_FLAG_EXTERNAL_INPUT 0x1u
 #define WEFT_VALUE_FLAG_EXTERNAL_OUTPUT 0x2u
@@ -304,12 +320,33 @@ enum weft_status weft_define_experts(weft_subgraph_t subgraph, size_t num_expert
                                      uint32_t indices_id, uint32_t bias_id, uint32_t mixture_id,
                                      uint32_t output_id, uint32_t flags);
 
+/* ---- Batch matrix multiply -----------------------------------------------------------------
+ *
+ * output [batch..., m, n] = a [batch..., m, k] x b [batch..., k, n], for a `b` that is known only
+ * at run time. The batch axes, of which there may be none, broadcast as in NumPy. */
+
+/* `b` is [batch..., n, k]. */
+#define WEFT_FLAG_TRANSPOSE_B 0x80u
+
+enum weft_status weft_create_batch_matrix_multiply(enum weft_datatype datatype, uint32_t flags,
+                                                   weft_operator_t* op_out);
+enum weft_status weft_reshape_batch_matrix_multiply(weft_operator_t op, size_t num_batch_dims,
+                                                    const size_t* batch_dims_a,
+                                                    const size_t* batch_dims_b, size_t m, size_t k,
+                                                    size_t n, pthreadpool_t pool);
+enum weft_status weft_setup_batch_matrix_multiply(weft_operator_t op, const void* a, const void* b,
+                                                  void* output);
+enum weft_status weft_define_batch_matrix_multiply(weft_subgraph_t subgraph, uint32_t a_id,
+                                                   uint32_t b_id, uint32_t output_id,
+                                                   uint32_t flags);
+
 /* ---- Gather and embedding ------------------------------------------------------------------
  *
- * output [count, channels] holds the rows that int32 indices [count] name. An index out of range
- * is an error at run or invoke. */
+ * output [count, channels] holds the rows that int32 indices [count] name. In a node the indices
+ * may have any shape. An external or static index out of range is an error at run or invoke; one
+ * that a node computed gives zeros. */
 
-/* From a tensor [rows, channels]. */
+/* From a tensor [rows, channels] of any type. In a node, any number of axes may follow `rows`. */
 enum weft_status weft_create_gather(enum weft_datatype datatype, uint32_t flags,
                                     weft_operator_t* op_out);
 enum weft_status weft_reshape_gather(weft_operator_t op, size_t rows, size_t channels, size_t count,
@@ -327,14 +364,14 @@ enum weft_status weft_setup_embedding(weft_operator_t op, const int32_t* indices
 enum weft_status weft_define_embedding(weft_subgraph_t subgraph, weft_weights_t weights,
                                        uint32_t indices_id, uint32_t output_id, uint32_t flags);
 
-/* ---- Split and reshape ---------------------------------------------------------------------
+/* ---- Shapes --------------------------------------------------------------------------------
  *
- * On fp32 or fp16. As nodes these are views that copy nothing, unless an output is external or a
- * reshape reads a part of a split. */
+ * On any type, which the output shares. A node that is called a view copies nothing, unless an
+ * output is external, or it needs dense rows and reads a view that was cut along the last axis. */
 
-#define WEFT_MAX_SPLIT_OUTPUTS 8
+#define WEFT_MAX_SPLIT_OUTPUTS WEFT_MAX_NODE_OUTPUTS
 
-/* Cuts input [rows, sum of channels] into outputs [rows, channels[i]]. */
+/* Cuts input [rows, sum of channels] into outputs [rows, channels[i]]. A view. */
 enum weft_status weft_create_split(enum weft_datatype datatype, size_t num_outputs,
                                    const size_t* channels, uint32_t flags, weft_operator_t* op_out);
 enum weft_status weft_reshape_split(weft_operator_t op, size_t rows, pthreadpool_t pool);
@@ -343,27 +380,125 @@ enum weft_status weft_define_split(weft_subgraph_t subgraph, size_t num_outputs,
                                    const size_t* channels, uint32_t input_id,
                                    const uint32_t* output_ids, uint32_t flags);
 
-/* One of `dims` may be 0, and is then inferred from the input's size. */
+/* One of `dims` may be 0, and is then inferred from the input's size. A view. */
 enum weft_status weft_define_static_reshape(weft_subgraph_t subgraph, size_t num_dims,
                                             const size_t* dims, uint32_t input_id,
                                             uint32_t output_id, uint32_t flags);
 
+/* Takes sizes[i] indices of axis i from offsets[i] on. A negative offset counts from the end, and a
+ * size of 0 reaches to the end. A view if the axes before the last are, in order: any number of
+ * size 1, one of any size, and any number with an offset and a size of 0. */
+enum weft_status weft_create_slice(enum weft_datatype datatype, size_t num_dims,
+                                   const int64_t* offsets, const size_t* sizes, uint32_t flags,
+                                   weft_operator_t* op_out);
+enum weft_status weft_reshape_slice(weft_operator_t op, size_t num_dims, const size_t* input_dims,
+                                    pthreadpool_t pool);
+enum weft_status weft_setup_slice(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_static_slice(weft_subgraph_t subgraph, size_t num_dims,
+                                          const int64_t* offsets, const size_t* sizes,
+                                          uint32_t input_id, uint32_t output_id, uint32_t flags);
+
+/* Axis i of the output is axis permutation[i] of the input. A view if no axis moves. */
+enum weft_status weft_create_transpose(enum weft_datatype datatype, size_t num_dims,
+                                       const size_t* permutation, uint32_t flags,
+                                       weft_operator_t* op_out);
+enum weft_status weft_reshape_transpose(weft_operator_t op, size_t num_dims,
+                                        const size_t* input_dims, pthreadpool_t pool);
+enum weft_status weft_setup_transpose(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_static_transpose(weft_subgraph_t subgraph, size_t num_dims,
+                                              const size_t* permutation, uint32_t input_id,
+                                              uint32_t output_id, uint32_t flags);
+
+/* Joins 1 to WEFT_MAX_NODE_INPUTS inputs, whose other axes agree. A view of a single input. */
+enum weft_status weft_create_concatenate(enum weft_datatype datatype, int32_t axis,
+                                         size_t num_inputs, uint32_t flags,
+                                         weft_operator_t* op_out);
+/* `input_dims` is [num_inputs, num_dims]. */
+enum weft_status weft_reshape_concatenate(weft_operator_t op, size_t num_dims,
+                                          const size_t* input_dims, pthreadpool_t pool);
+enum weft_status weft_setup_concatenate(weft_operator_t op, const void* const* inputs,
+                                        void* output);
+enum weft_status weft_define_concatenate(weft_subgraph_t subgraph, int32_t axis, size_t num_inputs,
+                                         const uint32_t* input_ids, uint32_t output_id,
+                                         uint32_t flags);
+
+/* Surrounds each axis with `padding_value`, which an integer type must hold exactly. A view if all
+ * paddings are 0. */
+enum weft_status weft_create_constant_pad(enum weft_datatype datatype, size_t num_dims,
+                                          const size_t* pre_paddings, const size_t* post_paddings,
+                                          float padding_value, uint32_t flags,
+                                          weft_operator_t* op_out);
+enum weft_status weft_reshape_constant_pad(weft_operator_t op, size_t num_dims,
+                                           const size_t* input_dims, pthreadpool_t pool);
+enum weft_status weft_setup_constant_pad(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_static_constant_pad(weft_subgraph_t subgraph, size_t num_dims,
+                                                 const size_t* pre_paddings,
+                                                 const size_t* post_paddings, float padding_value,
+                                                 uint32_t input_id, uint32_t output_id,
+                                                 uint32_t flags);
+
+/* ---- Conversion and quantization ----------------------------------------------------------- */
+
+/* Among fp32, fp16 and bf16, on [rows, channels]. Rounds to nearest even, keeps subnormals and NaN,
+ * and overflows to infinity. */
+enum weft_status weft_create_convert(enum weft_datatype input_type, enum weft_datatype output_type,
+                                     uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_convert(weft_operator_t op, size_t rows, size_t channels,
+                                      size_t input_stride, size_t output_stride,
+                                      pthreadpool_t pool);
+enum weft_status weft_setup_convert(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_convert(weft_subgraph_t subgraph, uint32_t input_id,
+                                     uint32_t output_id, uint32_t flags);
+
+/* Encodes input [rows, channels] in a weight type as weft_convert_values does, giving uint8
+ * [rows, weft_get_row_size(weight_type, channels)]. A block with a value that the type cannot hold
+ * is filled with the byte 0xff, and decodes to values that are not finite. */
+enum weft_status weft_create_quantize(enum weft_datatype datatype, enum weft_datatype weight_type,
+                                      uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_quantize(weft_operator_t op, size_t rows, size_t channels,
+                                       pthreadpool_t pool);
+enum weft_status weft_setup_quantize(weft_operator_t op, const void* input, uint8_t* output);
+enum weft_status weft_define_quantize(weft_subgraph_t subgraph, enum weft_datatype weight_type,
+                                      uint32_t input_id, uint32_t output_id, uint32_t flags);
+
+/* Decodes such rows of bytes to [rows, channels]. */
+enum weft_status weft_create_dequantize(enum weft_datatype datatype, enum weft_datatype weight_type,
+                                        size_t channels, uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_dequantize(weft_operator_t op, size_t rows, pthreadpool_t pool);
+enum weft_status weft_setup_dequantize(weft_operator_t op, const uint8_t* input, void* output);
+enum weft_status weft_define_dequantize(weft_subgraph_t subgraph, enum weft_datatype weight_type,
+                                        size_t channels, uint32_t input_id, uint32_t output_id,
+                                        uint32_t flags);
+
 /* ---- Elementwise ---------------------------------------------------------------------------
  *
- * Operators may run in place on an input that has the output's shape. */
+ * Operators may run in place on an input that has the output's shape.
+ *
+ * Beside each function stands its largest error in f32, in units in the last place (ulps), over all
+ * inputs. Results below 2^-102 (2^-95 for SiLU) have the absolute error of that bound. Every
+ * function reaches its limits at infinity, and passes NaN on. */
 
 enum weft_unary_operator {
-  weft_unary_negate = 0,
-  weft_unary_square = 1,
-  weft_unary_exp = 2,
-  weft_unary_tanh = 3,
-  weft_unary_sigmoid = 4,
-  weft_unary_silu = 5,
-  weft_unary_gelu_tanh = 6, /* GPT-2's approximation */
-  weft_unary_relu = 7,
-  weft_unary_relu_squared = 8
+  weft_unary_negate = 0,                  /* 0 */
+  weft_unary_square = 1,                  /* 0.5 */
+  weft_unary_exp = 2,                     /* 1.5 */
+  weft_unary_tanh = 3,                    /* 3 */
+  weft_unary_sigmoid = 4,                 /* 3 */
+  weft_unary_silu = 5,                    /* 4 */
+  weft_unary_gelu_tanh = 6,               /* 4, of max(|y|, 1/8); GPT-2's approximation */
+  weft_unary_relu = 7,                    /* 0 */
+  weft_unary_relu_squared = 8,            /* 0.5 */
+  weft_unary_abs = 9,                     /* 0 */
+  weft_unary_square_root = 10,            /* 0.5 */
+  weft_unary_reciprocal_square_root = 11, /* 1.5 */
+  weft_unary_log = 12,                    /* 1.5 */
+  weft_unary_sine = 13,                   /* 2.5 */
+  weft_unary_cosine = 14,                 /* 2.5 */
+  weft_unary_gelu = 15,                   /* 4, of max(|y|, 1/8); x (1 + erf(x / sqrt 2)) / 2 */
+  weft_unary_softplus = 16                /* 3; log(1 + exp x) */
 };
 
+/* On [rows, channels]. */
 enum weft_status weft_create_unary(enum weft_datatype datatype, enum weft_unary_operator function,
                                    uint32_t flags, weft_operator_t* op_out);
 enum weft_status weft_reshape_unary(weft_operator_t op, size_t rows, size_t channels,
@@ -372,11 +507,24 @@ enum weft_status weft_setup_unary(weft_operator_t op, const void* input, void* o
 enum weft_status weft_define_unary(weft_subgraph_t subgraph, enum weft_unary_operator function,
                                    uint32_t input_id, uint32_t output_id, uint32_t flags);
 
+/* Limits [rows, channels] to a range that is not empty. Exact. */
+enum weft_status weft_create_clamp(enum weft_datatype datatype, float output_min, float output_max,
+                                   uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_clamp(weft_operator_t op, size_t rows, size_t channels,
+                                    size_t input_stride, size_t output_stride, pthreadpool_t pool);
+enum weft_status weft_setup_clamp(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_clamp(weft_subgraph_t subgraph, float output_min, float output_max,
+                                   uint32_t input_id, uint32_t output_id, uint32_t flags);
+
 enum weft_binary_operator {
-  weft_binary_add = 0,
-  weft_binary_subtract = 1,
-  weft_binary_multiply = 2,
-  weft_binary_divide = 3
+  weft_binary_add = 0,                /* 0.5 */
+  weft_binary_subtract = 1,           /* 0.5 */
+  weft_binary_multiply = 2,           /* 0.5 */
+  weft_binary_divide = 3,             /* 0.5 */
+  weft_binary_minimum = 4,            /* 0 */
+  weft_binary_maximum = 5,            /* 0 */
+  weft_binary_squared_difference = 6, /* 2.5 */
+  weft_binary_pow = 7                 /* 1; with the special cases of C's pow, NaN's included */
 };
 
 /* Shapes broadcast as in NumPy. */
@@ -429,6 +577,42 @@ enum weft_status weft_reshape_row_sum(weft_operator_t op, size_t rows, size_t ch
 enum weft_status weft_setup_row_sum(weft_operator_t op, const void* input, void* output);
 enum weft_status weft_define_row_sum(weft_subgraph_t subgraph, uint32_t input_id,
                                      uint32_t output_id, uint32_t flags);
+
+/* ---- Reductions ---------------------------------------------------------------------------- */
+
+/* NaN counts as larger than any number. */
+enum weft_reduce_operator {
+  weft_reduce_sum = 0,
+  weft_reduce_mean = 1,
+  weft_reduce_max = 2,
+  weft_reduce_argmax = 3 /* int32: the first maximum's row-major index within the reduced axes */
+};
+
+/* The reduced axes stay in the output's shape, with the extent 1. */
+#define WEFT_FLAG_KEEP_DIMS 0x40u
+
+/* Reduces one or more distinct axes. Only a sum may have an empty one. */
+enum weft_status weft_create_reduce(enum weft_datatype datatype, enum weft_reduce_operator function,
+                                    size_t num_axes, const int64_t* axes, uint32_t flags,
+                                    weft_operator_t* op_out);
+enum weft_status weft_reshape_reduce(weft_operator_t op, size_t num_dims, const size_t* input_dims,
+                                     pthreadpool_t pool);
+enum weft_status weft_setup_reduce(weft_operator_t op, const void* input, void* output);
+enum weft_status weft_define_static_reduce(weft_subgraph_t subgraph,
+                                           enum weft_reduce_operator function, size_t num_axes,
+                                           const int64_t* axes, uint32_t input_id,
+                                           uint32_t output_id, uint32_t flags);
+
+/* The k largest of each row of [rows, channels], as `values` and int32 `indices`, both [rows, k].
+ * They descend from NaN on, and of equal values the lower index is first. k is 1 to `channels`. */
+enum weft_status weft_create_top_k(enum weft_datatype datatype, size_t k, uint32_t flags,
+                                   weft_operator_t* op_out);
+enum weft_status weft_reshape_top_k(weft_operator_t op, size_t rows, size_t channels,
+                                    size_t input_stride, pthreadpool_t pool);
+enum weft_status weft_setup_top_k(weft_operator_t op, const void* input, void* values,
+                                  int32_t* indices);
+enum weft_status weft_define_top_k(weft_subgraph_t subgraph, size_t k, uint32_t input_id,
+                                   uint32_t values_id, uint32_t indices_id, uint32_t flags);
 
 /* ---- Rotary position embedding ------------------------------------------------------------- */
 
@@ -519,13 +703,39 @@ enum weft_status weft_define_computed_rope(weft_subgraph_t subgraph,
  * State is a table of weft_datatype_pointer to memory that the caller owns and initializes. Each
  * operator updates its own bytes of that memory, from `state_offset` on, so all layers can share
  * one table. Entries that a batch does not touch may be null. In a subgraph, sequences and state
- * are external inputs. */
+ * are external inputs. A run or invoke fails, with all state untouched, if they break these rules.
+ */
 
 struct weft_sequence {
   uint32_t slot;     /* the row of the state table */
   uint32_t position; /* of the first of these tokens in its sequence; only attention reads it */
   uint32_t length;   /* tokens in this batch; may be 0 */
 };
+
+/* Copies the f32 [channels] of each sequence's slot to output [num_sequences, channels]. `state` is
+ * [slots]. A sequence without tokens gives zeros. */
+enum weft_status weft_create_state_read(enum weft_datatype datatype, size_t channels,
+                                        size_t state_offset, uint32_t flags,
+                                        weft_operator_t* op_out);
+enum weft_status weft_reshape_state_read(weft_operator_t op, size_t num_sequences, size_t slots,
+                                         pthreadpool_t pool);
+enum weft_status weft_setup_state_read(weft_operator_t op, const struct weft_sequence* sequences,
+                                       void* const* state, void* output);
+enum weft_status weft_define_state_read(weft_subgraph_t subgraph, size_t channels,
+                                        size_t state_offset, uint32_t sequences_id,
+                                        uint32_t state_id, uint32_t output_id, uint32_t flags);
+
+/* Copies input [num_sequences, channels] to the f32 [channels] of each sequence's slot, but for
+ * sequences without tokens. Nodes that are defined later see the new state. */
+enum weft_status weft_create_state_write(enum weft_datatype datatype, size_t state_offset,
+                                         uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_state_write(weft_operator_t op, size_t channels, size_t num_sequences,
+                                          size_t slots, pthreadpool_t pool);
+enum weft_status weft_setup_state_write(weft_operator_t op, const void* input,
+                                        const struct weft_sequence* sequences, void* const* state);
+enum weft_status weft_define_state_write(weft_subgraph_t subgraph, size_t state_offset,
+                                         uint32_t input_id, uint32_t sequences_id,
+                                         uint32_t state_id, uint32_t flags);
 
 /* output[t] = input[t - 1] within each sequence. `state` is [slots]; a slot holds f32 [channels],
  * the input before the first, and receives the last. */
@@ -538,6 +748,37 @@ enum weft_status weft_setup_token_shift(weft_operator_t op, const void* input,
                                         void* output);
 enum weft_status weft_define_token_shift(weft_subgraph_t subgraph, size_t state_offset,
                                          uint32_t input_id, uint32_t sequences_id,
+                                         uint32_t state_id, uint32_t output_id, uint32_t flags);
+
+/* Convolves each channel along the tokens, with `filter` [taps, channels] and the optional `bias`
+ * [channels]. A slot holds f32 [taps - 1, channels]: the latest inputs, oldest first.
+ *   output[t] = bias + sum over j of filter[j] input[t - (taps - 1) + j] */
+enum weft_status weft_create_causal_convolution(enum weft_datatype datatype, size_t state_offset,
+                                                uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_causal_convolution(weft_operator_t op, size_t tokens, size_t channels,
+                                                 size_t taps, size_t num_sequences, size_t slots,
+                                                 pthreadpool_t pool);
+enum weft_status weft_setup_causal_convolution(weft_operator_t op, const void* input,
+                                               const float* filter, const float* bias,
+                                               const struct weft_sequence* sequences,
+                                               void* const* state, void* output);
+enum weft_status weft_define_causal_convolution(weft_subgraph_t subgraph, size_t state_offset,
+                                                uint32_t input_id, uint32_t filter_id,
+                                                uint32_t bias_id, uint32_t sequences_id,
+                                                uint32_t state_id, uint32_t output_id,
+                                                uint32_t flags);
+
+/* A gated linear scan. `gate` has the input's shape, and a slot holds f32 h [channels]. Per token:
+ *   h = gate h + input;  output = h */
+enum weft_status weft_create_linear_scan(enum weft_datatype datatype, size_t state_offset,
+                                         uint32_t flags, weft_operator_t* op_out);
+enum weft_status weft_reshape_linear_scan(weft_operator_t op, size_t tokens, size_t channels,
+                                          size_t num_sequences, size_t slots, pthreadpool_t pool);
+enum weft_status weft_setup_linear_scan(weft_operator_t op, const void* input, const void* gate,
+                                        const struct weft_sequence* sequences, void* const* state,
+                                        void* output);
+enum weft_status weft_define_linear_scan(weft_subgraph_t subgraph, size_t state_offset,
+                                         uint32_t input_id, uint32_t gate_id, uint32_t sequences_id,
                                          uint32_t state_id, uint32_t output_id, uint32_t flags);
 
 /* RWKV-4's recurrence. `bonus` u and `decay` w (negative) are [channels]. A slot holds f32
@@ -670,6 +911,57 @@ enum weft_status weft_define_attention(weft_subgraph_t subgraph,
                                        uint32_t query_id, uint32_t key_id, uint32_t value_id,
                                        uint32_t sinks_id, uint32_t sequences_id, uint32_t pages_id,
                                        uint32_t output_id, uint32_t flags);
+
+/* ---- Custom nodes --------------------------------------------------------------------------
+ *
+ * A node whose shapes and work are the caller's callbacks, scheduled like any other. Runtimes on
+ * different threads call them at once. They must not throw, or use the runtime that calls them. */
+
+struct weft_tensor {
+  enum weft_datatype datatype; /* weft_datatype_invalid for an input that was left out */
+  size_t num_dims;
+  size_t dims[WEFT_MAX_TENSOR_DIMS];
+  /* Between the rows along the last axis. An input that is a view may have more than that axis's
+   * extent; outputs are dense. */
+  size_t row_stride;
+  void* data; /* read-only in an input */
+};
+
+struct weft_custom_plan {
+  size_t threads;       /* given: how many may run the tasks */
+  size_t tasks;         /* 1 unless changed; at most 2^30 */
+  size_t scratch_bytes; /* for each thread; 0 unless changed */
+};
+
+struct weft_custom_task {
+  size_t index;
+  size_t count;
+  void* scratch; /* this thread's own; uninitialized, and aligned to 64 bytes */
+};
+
+struct weft_custom_params {
+  const char* name; /* for errors, profiles and Graphviz; 63 bytes are copied; null for "custom" */
+  void* context;    /* must outlive the subgraph and its runtimes */
+  /* Sets `num_dims` and `dims` of each output, which start as input 0's, and may change the plan.
+   * No `data` is set. Called when the node is defined, and whenever a runtime is created or
+   * reshaped; that call fails with any status but success that this returns. */
+  enum weft_status (*reshape)(void* context, const struct weft_tensor* inputs,
+                              struct weft_tensor* outputs, struct weft_custom_plan* plan);
+  /* Does one task. Tasks run in any order and at once, with subnormals flushed. An operator or
+   * another runtime that it runs stays on the calling thread. */
+  void (*run)(void* context, const struct weft_tensor* inputs, const struct weft_tensor* outputs,
+              const struct weft_custom_task* task);
+  /* Optional. Validates data such as indices and sequences before an invoke's first task, which
+   * any status but success prevents. Inputs that a node computes have no `data` yet. */
+  enum weft_status (*check)(void* context, const struct weft_tensor* inputs);
+};
+
+/* Takes up to WEFT_MAX_NODE_INPUTS inputs and WEFT_MAX_NODE_OUTPUTS outputs, as they were defined:
+ * nothing is converted. Outputs are of any type. */
+enum weft_status weft_define_custom(weft_subgraph_t subgraph,
+                                    const struct weft_custom_params* params, size_t num_inputs,
+                                    const uint32_t* input_ids, size_t num_outputs,
+                                    const uint32_t* output_ids, uint32_t flags);
 
 /* ---- Non-uniform quantization ---------------------------------------------------------------
  *
