@@ -3,19 +3,22 @@
  * These conventions hold for every function that does not say otherwise.
  *
  * Errors     Every call validates its arguments and returns a status. After a failure,
- *            weft_last_error() names the cause and the call has changed nothing. Any call may give:
- *              invalid_parameter      a null pointer, an unknown id, flag or enumerator, or a
- * shape, type or index that breaks what the function states unsupported_parameter  a type or rank
- * that the operator does not implement invalid_state          a call out of order, such as a run
- * before a setup uninitialized          an object created before weft_initialize out_of_memory from
- * calls that create, define, pack or reshape Ownership  What a call creates is the caller's, until
- * the matching delete or release, which accept null. Arrays and structures of parameters are
- * copied. The buffers of a setup stay the caller's, and must be valid whenever the operator or
- * runtime runs. Buffers    Tensors are row-major. Buffers need no padding and only the alignment of
- * their element type. Strides count elements. Outputs must not overlap inputs, except where a
- * function says "in place". A buffer without elements may be null. Threads    An operator, subgraph
- * or runtime serves one thread at a time. Different objects, and packed weights, may be used
- * concurrently, as may functions that take no object. A null pool means the calling thread alone.
+ *            weft_last_error() names the cause and the call has changed nothing. The statuses:
+ *              invalid_parameter      a null pointer; an unknown id, flag or enumerator; a shape,
+ *                                     type or index that breaks what the function states
+ *              unsupported_parameter  a type or rank that the operator does not implement
+ *              invalid_state          a call out of order, such as a run before a setup
+ *              uninitialized          an object created before weft_initialize
+ *              out_of_memory          from calls that create, define, pack or reshape
+ * Ownership  What a call creates is the caller's, until the matching delete or release, which
+ *            accept null. Arrays and structures of parameters are copied. The buffers of a setup
+ *            stay the caller's, and must be valid whenever the operator or runtime runs.
+ * Buffers    Tensors are row-major. Buffers need no padding and only the alignment of their element
+ *            type. Strides count elements. Outputs must not overlap inputs, except where a function
+ *            says "in place". A buffer without elements may be null.
+ * Threads    An operator, subgraph or runtime serves one thread at a time. Different objects,
+ *            packed weights, and functions that take no object may be used concurrently. A null
+ *            pool means the calling thread alone.
  * Results    On one instruction-set tier, results do not depend on the thread count, on the other
  *            rows of a batch, on fusion or, but for unmasked attention, on how tokens are chunked.
  *            Arithmetic rounds to nearest and flushes subnormals; the caller's floating-point mode
