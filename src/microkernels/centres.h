@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/microkernels/tier.h"
+#include "weft.h"
 
 namespace weft::WEFT_TIER {
 
