@@ -9,7 +9,7 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/weft
 BUILD_PACKAGES=(
   g++ bazel-bootstrap bazel-rules-java libhwy-dev libpthreadpool-dev libcpuinfo-dev
   nlohmann-json3-dev libpcre2-dev libutf8proc-dev libzip-dev libcli11-dev libcurl4-openssl-dev
-  libedit-dev
+  libedit-dev libssl-dev libxxhash-dev
 )
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" libgtest-dev libgmock-dev libbenchmark-dev libxnnpack-dev binutils
