@@ -4,7 +4,7 @@
 
 #include <array>
 #include <cmath>
-#include <cstring>
+#include <cstdint>
 
 #include "src/base/arithmetic.h"
 #include "src/base/error.h"
@@ -13,6 +13,7 @@
 #include "src/quantization/nuq.h"
 #include "src/quantization/small_blocks.h"
 #include "src/quantization/super_blocks.h"
+#include "src/quantization/table_blocks.h"
 
 namespace weft {
 namespace {
@@ -29,13 +30,13 @@ struct SingleFloat {
   float value;
 };
 
-template <class Half, Half (*kNarrow)(float)>
+template <class Half, Half (*kNarrow)(float), uint16_t kInfinity>
 struct HalfFloat {
   static constexpr size_t kValues = 1;
 
   bool Encode(const float* values) {
     value = kNarrow(*values);
-    return std::isfinite(ToFloat(value)) == std::isfinite(*values);
+    return ((value.bits & kInfinity) != kInfinity) == std::isfinite(*values);
   }
   void Decode(float* values) const { *values = ToFloat(value); }
 
@@ -44,18 +45,28 @@ struct HalfFloat {
 
 constexpr std::array kFormats = {
     MakeFormat<SingleFloat>(weft_datatype_fp32, "f32"),
-    MakeFormat<HalfFloat<Float16, ToFloat16>>(weft_datatype_fp16, "f16"),
-    MakeFormat<HalfFloat<BFloat16, ToBFloat16>>(weft_datatype_bf16, "bf16"),
+    MakeFormat<HalfFloat<Float16, ToFloat16, 0x7c00>>(weft_datatype_fp16, "f16"),
+    MakeFormat<HalfFloat<BFloat16, ToBFloat16, 0x7f80>>(weft_datatype_bf16, "bf16"),
     MakeFormat<CenteredBlock<4>>(weft_datatype_q4_0, "q4_0"),
     MakeFormat<OffsetBlock<4>>(weft_datatype_q4_1, "q4_1"),
     MakeFormat<CenteredBlock<5>>(weft_datatype_q5_0, "q5_0"),
     MakeFormat<OffsetBlock<5>>(weft_datatype_q5_1, "q5_1"),
     MakeFormat<ByteBlock>(weft_datatype_q8_0, "q8_0"),
+    MakeFormat<Q2KBlock>(weft_datatype_q2_k, "q2_k"),
+    MakeFormat<Q3KBlock>(weft_datatype_q3_k, "q3_k"),
     MakeFormat<Q4KBlock>(weft_datatype_q4_k, "q4_k"),
+    MakeFormat<Q5KBlock>(weft_datatype_q5_k, "q5_k"),
     MakeFormat<Q6KBlock>(weft_datatype_q6_k, "q6_k"),
+    MakeFormat<Iq4NlBlock, Iq4NlBlock::EncodeRow>(weft_datatype_iq4_nl, "iq4_nl"),
+    MakeFormat<Iq4XsBlock>(weft_datatype_iq4_xs, "iq4_xs"),
+    MakeFormat<Mxfp4Block>(weft_datatype_mxfp4, "mxfp4"),
     Format{weft_datatype_nuq, "nuq", kNuqGroupValues, NuqBlockBytes(kNuqGroupValues), DecodeNuqRow,
            EncodeNuqRow, NuqBlockBytes},
 };
+
+bool SameName(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
+}
 
 [[noreturn]] void FailNotAFormat(const auto&... name) {
   std::string names;
@@ -83,11 +94,10 @@ const Format& GetFormat(weft_datatype datatype) {
 }
 
 const Format& GetFormat(std::string_view name) {
+  const bool mixture =
+      SameName(name, "q3_k_m") || SameName(name, "q4_k_m") || SameName(name, "q5_k_m");
   for (const Format& format : kFormats) {
-    if (name.size() == std::strlen(format.name) &&
-        strncasecmp(name.data(), format.name, name.size()) == 0) {
-      return format;
-    }
+    if (SameName(mixture ? name.substr(0, 4) : name, format.name)) return format;
   }
   FailNotAFormat("'", name, "'");
 }

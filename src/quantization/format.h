@@ -33,7 +33,8 @@ struct Format {
 
 std::span<const Format> Formats();
 
-// These fail with a message that names the weight formats. Names match in either case.
+// These fail with a message that names the weight formats. Names match in either case, and the name
+// of a mixture, such as q4_k_m, stands for its main format.
 const Format& GetFormat(weft_datatype datatype);
 const Format& GetFormat(std::string_view name);
 

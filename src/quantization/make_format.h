@@ -29,9 +29,30 @@ bool EncodeBlocks(const float* values, size_t count, std::byte* encoded) {
   return failed == 0;
 }
 
-template <class Block>
+#ifdef __x86_64__
+template <auto kLoop, class From, class To>
+[[gnu::target("avx2"), gnu::flatten]] auto RunWithAvx2(const From* from, size_t count, To* to) {
+  return kLoop(from, count, to);
+}
+#endif
+
+// The loops add in one order and fuse nothing, so every vector width gives the same bits.
+template <auto kLoop, class From, class To>
+auto RunWidest(const From* from, size_t count, To* to) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return RunWithAvx2<kLoop>(from, count, to);
+#endif
+  return kLoop(from, count, to);
+}
+
+template <class Block, auto kEncodeRow = EncodeBlocks<Block>>
 constexpr Format MakeFormat(weft_datatype datatype, const char* name) {
-  return {datatype, name, Block::kValues, sizeof(Block), DecodeBlocks<Block>, EncodeBlocks<Block>};
+  return {datatype,
+          name,
+          Block::kValues,
+          sizeof(Block),
+          RunWidest<DecodeBlocks<Block>, std::byte, float>,
+          RunWidest<kEncodeRow, float, std::byte>};
 }
 
 }  // namespace weft

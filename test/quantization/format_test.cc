@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -94,6 +95,14 @@ double ReferenceValue(weft_datatype datatype, const uint8_t* block, size_t e) {
   const auto fifth_bit = [&](size_t start) { return 16 * field(start + e / 8, 1, e % 8); };
   const size_t g = e / 32;
   const size_t l = e % 32;
+  const size_t s = e / 16;
+  const auto two_bits = [&](size_t start) { return field(start + g / 4 * 32 + l, 2, g % 4); };
+  const auto table_code = [&](size_t start) {
+    return static_cast<size_t>(field(start + 16 * g + l % 16, 4, l / 16));
+  };
+  constexpr std::array kIq4 = {-127, -104, -83, -65, -49, -35, -22, -10,
+                               1,    13,   25,  38,  53,  69,  89,  113};
+  constexpr std::array kFp4 = {0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
   switch (datatype) {
     case weft_datatype_q4_0:
       return half(0) * (nibble(2) - 8);
@@ -105,15 +114,30 @@ double ReferenceValue(weft_datatype datatype, const uint8_t* block, size_t e) {
       return half(0) * (nibble(8) + fifth_bit(4)) + half(2);
     case weft_datatype_q8_0:
       return half(0) * static_cast<int8_t>(block[2 + e]);
-    case weft_datatype_q4_k: {
+    case weft_datatype_q2_k:
+      return half(80) * field(s, 4, 0) * two_bits(16) - half(82) * field(s, 4, 1);
+    case weft_datatype_q3_k:
+      return half(108) * (field(96 + s % 8, 4, s / 8) + 16 * field(104 + s % 4, 2, s / 4) - 32) *
+             (two_bits(32) + 4 * field(l, 1, g) - 4);
+    case weft_datatype_iq4_nl:
+      return half(0) * kIq4[table_code(2)];
+    case weft_datatype_iq4_xs:
+      return half(0) * (field(4 + g / 2, 4, g % 2) + 16 * field(2 + g / 4, 2, g % 4) - 32) *
+             kIq4[table_code(8)];
+    case weft_datatype_mxfp4:
+      return std::ldexp(kFp4[table_code(1) % 8], block[0] - 127) * (table_code(1) < 8 ? 1 : -1);
+    case weft_datatype_q4_k:
+    case weft_datatype_q5_k: {
       const double a = g < 4 ? field(4 + g, 6, 0) : field(8 + g, 4, 0) + 16 * field(g, 2, 3);
       const double b = g < 4 ? field(8 + g, 6, 0) : field(8 + g, 4, 1) + 16 * field(4 + g, 2, 3);
-      return half(0) * a * field(16 + g / 2 * 32 + l, 4, g % 2) - half(2) * b;
+      const double code = datatype == weft_datatype_q4_k
+                              ? field(16 + g / 2 * 32 + l, 4, g % 2)
+                              : field(48 + g / 2 * 32 + l, 4, g % 2) + 16 * field(16 + l, 1, g);
+      return half(0) * a * code - half(2) * b;
     }
     case weft_datatype_q6_k:
       return half(208) * static_cast<int8_t>(block[192 + e / 16]) *
-             (field(g / 4 * 64 + g % 2 * 32 + l, 4, g % 4 / 2) +
-              16 * field(128 + g / 4 * 32 + l, 2, g % 4) - 32);
+             (field(g / 4 * 64 + g % 2 * 32 + l, 4, g % 4 / 2) + 16 * two_bits(128) - 32);
     default:
       return kNan;
   }
@@ -122,10 +146,13 @@ double ReferenceValue(weft_datatype datatype, const uint8_t* block, size_t e) {
 class BlockFormatTest : public testing::TestWithParam<const char*> {
  protected:
   static const Format& format() { return GetFormat(GetParam()); }
+  // The others' scales are f16.
+  static bool has_wide_scale() { return format().datatype == weft_datatype_mxfp4; }
 };
 
 INSTANTIATE_TEST_SUITE_P(, BlockFormatTest,
-                         testing::Values("q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q4_k", "q6_k"),
+                         testing::Values("q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k",
+                                         "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "mxfp4"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(BlockFormatTest, DecodesRandomBytesAsTheLayoutSays) {
@@ -133,7 +160,7 @@ TEST_P(BlockFormatTest, DecodesRandomBytesAsTheLayoutSays) {
   Bytes block(format().block_bytes);
   for (int trial = 0; trial < 200; ++trial) {
     for (uint8_t& byte : block) byte = random();
-    for (const size_t top : {size_t{1}, size_t{3}, block.size() - 1})
+    for (const size_t top : {size_t{1}, size_t{3}, block.size() - 3, block.size() - 1})
       block[top] &= 0xfb;  // Finite.
     const Floats values = Decode(format(), block);
     for (size_t e = 0; e < values.size(); ++e) {
@@ -144,6 +171,7 @@ TEST_P(BlockFormatTest, DecodesRandomBytesAsTheLayoutSays) {
 
 TEST_P(BlockFormatTest, ZerosAndTinyValuesBecomeZeros) {
   for (const float value : {0.0F, -0.0F, 1e-38F, -1e-38F, 1e-44F, 1e-30F}) {
+    if (has_wide_scale() && std::abs(value) > 1e-40F) continue;
     Floats values(512, value);
     EXPECT_THAT(RoundTrip(format(), values), Each(0.0F)) << value;
     values[5] = -value;
@@ -154,6 +182,7 @@ TEST_P(BlockFormatTest, ZerosAndTinyValuesBecomeZeros) {
 
 TEST_P(BlockFormatTest, KeepsConstantRows) {
   for (const float value : {1.0F, -3.0F, 1000.0F}) {
+    if (has_wide_scale() && value == 1000) continue;  // Its values have two significant bits.
     EXPECT_THAT(RoundTrip(format(), Floats(256, value)),
                 Each(testing::FloatNear(value, std::abs(value) / 500)));
   }
@@ -161,6 +190,7 @@ TEST_P(BlockFormatTest, KeepsConstantRows) {
 
 TEST_P(BlockFormatTest, RefusesOneValueThatItCannotHold) {
   for (const float bad : {kNan, -kNan, kInfinity, -kInfinity, 1e10F, -1e10F, 3e38F, -3e38F}) {
+    if (has_wide_scale() && std::abs(bad) == 1e10F) continue;
     for (const size_t place : {0, 31, 300, 511}) {
       Floats values(512, 0.5F);
       values[place] = bad;
@@ -279,7 +309,9 @@ TEST(FormatApiTest, NamesAndBlocks) {
   }
   EXPECT_EQ(table,
             "f32 1/4, f16 1/2, bf16 1/2, q4_0 32/18, q4_1 32/20, q5_0 32/22, q5_1 32/24, "
-            "q8_0 32/34, q4_k 256/144, q6_k 256/210, nuq 256/146, ");
+            "q8_0 32/34, q2_k 256/84, q3_k 256/110, q4_k 256/144, q5_k 256/176, q6_k 256/210, "
+            "iq4_nl 32/18, iq4_xs 256/136, mxfp4 32/17, nuq 256/146, ");
+  EXPECT_EQ(GetFormat("Q5_K_M").datatype, weft_datatype_q5_k);
   EXPECT_EQ(GetFormat("Q4_K").datatype, weft_datatype_q4_k);
   EXPECT_STREQ(weft_get_datatype_name(weft_datatype_int32), "int32");
   EXPECT_STREQ(weft_get_datatype_name(weft_datatype_invalid), "invalid");
