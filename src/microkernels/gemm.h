@@ -11,6 +11,7 @@
 namespace weft {
 
 struct ActivationFormat {
+  const char* name;
   size_t (*row_bytes)(size_t depth);
   void (*prepare_row)(const float* row, size_t depth, std::byte* prepared);
 };

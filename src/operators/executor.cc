@@ -58,9 +58,7 @@ class Profiler {
   void EndStep(const Step& step) {
     if (!enabled_) return;
     next_->nanoseconds += Now() - start_;
-    const Work work = step.plan.tasks == Plan().tasks ? Work() : step.op->WorkOf(step);
-    next_->work.operations += work.operations;
-    next_->work.bytes += work.bytes;
+    if (step.plan.tasks != Plan().tasks) next_->work += step.op->WorkOf(step);
     ++next_;
     start_ = Now();
   }

@@ -1,12 +1,8 @@
 #include <algorithm>
-#include <cmath>
-#include <cstring>
 
-#include "src/microkernels/elementwise.h"
-#include "src/microkernels/gemm.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
-#include "src/operators/weights.h"
+#include "src/operators/projection.h"
 
 using namespace weft;
 
@@ -14,28 +10,21 @@ namespace {
 
 constexpr char kName[] = "fully_connected";
 
-// One weight matrix. Projection i reads input 2i, adds input 2i + 1 and writes output i.
-struct Projection {
-  WeightsPtr weights;
-  const GemmKernel* kernel;
-  float min;
-  float max;
-};
-
-// A projection's share of a step.
+// A projection's share of a step. Projection i reads input 2i, adds input 2i + 1 and writes output
+// i.
 struct Product {
   const Projection& projection;
   const Tensor& input;
   const Tensor& bias;
   const Tensor& output;
-  std::byte* prepared;  // The input, as the kernel reads it.
-  bool prepares;        // Otherwise an earlier product has the same prepared input.
+  Rows<std::byte> prepared;  // The input, as the kernel reads it.
+  bool prepares;             // Otherwise an earlier product has the same prepared input.
 
   size_t rows() const { return input.shape.rows(); }
-  const ActivationFormat& activations() const { return *projection.kernel->activations; }
-  size_t RowBytes() const { return activations().row_bytes(input.shape.channels()); }
-  std::byte* PreparedRow(size_t row) const { return prepared + row * RowBytes(); }
-  size_t PreparedBytes() const { return RoundUp(CheckedProduct(rows(), RowBytes()), kCacheLine); }
+  size_t PlannedRows() const { return std::min(rows(), Projection::kMaxBlockRows); }
+  size_t PreparedBytes() const {
+    return RoundUp(CheckedProduct(rows(), prepared.stride), kCacheLine);
+  }
 };
 
 // Prepares the inputs' rows in one phase, then multiplies in another.
@@ -44,7 +33,7 @@ class FullyConnected : public Op {
   explicit FullyConnected(Vector<Projection> projections)
       : Op(kName), projections_(std::move(projections)) {}
 
-  const weft_weights& first_weights() const { return *projections_[0].weights; }
+  const weft_weights& first_weights() const { return projections_[0].weights(); }
 
   OpPtr GroupWith(const FullyConnected& other) const {
     if (projections_.size() + other.projections_.size() > kMaxOutputs) return nullptr;
@@ -55,7 +44,7 @@ class FullyConnected : public Op {
 
   Plan Reshape(const Step& step) const override {
     for (size_t i = 0; i < projections_.size(); ++i) {
-      const weft_weights& weights = *projections_[i].weights;
+      const weft_weights& weights = projections_[i].weights();
       const Tensor& input = step.In(2 * i);
       input.RequireFloats(input.shape.WithChannels(weights.input_channels), "the input");
       step.In(2 * i + 1).RequireFloatsIfPresent({weights.output_channels}, "the bias");
@@ -65,18 +54,16 @@ class FullyConnected : public Op {
     size_t bytes = 0;
     size_t panels = 0;
     ForEachProduct(step, [&](const Product& product) {
-      panels += product.projection.weights->panels;
+      panels += product.projection.weights().panels;
       if (!product.prepares) return;
       values += product.input.shape.elements();
       bytes += product.PreparedBytes();
     });
-    const GemmKernels& gemm = kernels().gemm;
     const size_t blocks = RowBlocks(step);
     return {.tasks = {step.TasksFor(MostRows(step), values),
                       step.TasksFor(blocks * panels, blocks * CyclesPerBlock(step))},
             .scratch_bytes = bytes,
-            .worker_scratch_bytes =
-                gemm.scratch_bytes + kMaxBlockRows * gemm.panel_columns * sizeof(float)};
+            .worker_scratch_bytes = Projection::WorkerScratchBytes()};
   }
 
   void Run(const Step& step, const Task& task) const override {
@@ -88,45 +75,44 @@ class FullyConnected : public Op {
     for (size_t block = share.begin / block_cycles; block * block_cycles < share.end; ++block) {
       size_t earlier = block * block_cycles;
       ForEachProduct(step, [&](const Product& product) {
-        const size_t each = CyclesPerPanel(*product.projection.weights, product.rows());
-        const size_t cycles = product.projection.weights->panels * each;
-        const Range mine = share.Within(std::exchange(earlier, earlier + cycles), cycles);
-        if (mine.size() == 0) return;
-        Multiply(product, RowsOfBlock(product.rows(), block, blocks),
-                 {DivideRoundUp(mine.begin, each), DivideRoundUp(mine.end, each)}, task.scratch);
+        const size_t cycles = product.projection.Cycles(product.PlannedRows());
+        const Range rows = Projection::RowsOfBlock(product.rows(), block, blocks);
+        product.projection.Multiply({.prepared = product.prepared[rows.begin],
+                                     .rows = rows.size(),
+                                     .bias = product.bias.As<float>(),
+                                     .output = product.output.Floats().From(rows.begin)},
+                                    share.Within(std::exchange(earlier, earlier + cycles), cycles),
+                                    product.PlannedRows(), task.scratch);
       });
     }
   }
 
- private:
-  // A multiple of every tier's row_multiple, whose prepared inputs mostly stay in the L2 cache.
-  static constexpr size_t kMaxBlockRows = 144;
-  // Few enough that the output is still in the cache for its bias and clamp.
-  static constexpr size_t kMaxPanelRowsAtOnce = 16 * kMaxBlockRows;
+  Work WorkOf(const Step& step) const override {
+    Work work;
+    ForEachProduct(step, [&](const Product& each) { work += each.projection.WorkOf(each.rows()); });
+    return work;
+  }
 
+  void AppendKernels(std::string& text) const override {
+    for (const Projection& projection : projections_) projection.AppendKernel(text);
+  }
+
+ private:
   static size_t MostRows(const Step& step) {
     size_t rows = 0;
     for (const Tensor* output : step.outputs) rows = std::max(rows, output->shape.rows());
     return rows;
   }
 
-  static size_t RowBlocks(const Step& step) { return DivideRoundUp(MostRows(step), kMaxBlockRows); }
-
-  Range RowsOfBlock(size_t rows, size_t block, size_t blocks) const {
-    const size_t each = RoundUp(DivideRoundUp(rows, blocks), kernels().gemm.row_multiple);
-    return {std::min(block * each, rows), std::min((block + 1) * each, rows)};
-  }
-
-  static size_t CyclesPerPanel(const weft_weights& weights, size_t rows) {
-    return DivideRoundUp(weights.panel_bytes * (std::min(rows, kMaxBlockRows) + 3), 32);
+  static size_t RowBlocks(const Step& step) {
+    return DivideRoundUp(MostRows(step), Projection::kMaxBlockRows);
   }
 
   size_t CyclesPerBlock(const Step& step) const {
     size_t cycles = 0;
-    for (size_t i = 0; i < projections_.size(); ++i) {
-      const weft_weights& weights = *projections_[i].weights;
-      cycles += weights.panels * CyclesPerPanel(weights, step.Out(i).shape.rows());
-    }
+    ForEachProduct(step, [&](const Product& product) {
+      cycles += product.projection.Cycles(product.PlannedRows());
+    });
     return cycles;
   }
 
@@ -134,15 +120,20 @@ class FullyConnected : public Op {
     std::array<size_t, kMaxOutputs> offsets;
     size_t end = 0;
     for (size_t i = 0; i < projections_.size(); ++i) {
+      const Projection& projection = projections_[i];
       size_t twin = 0;
       while (&step.In(2 * twin) != &step.In(2 * i) ||
-             projections_[twin].kernel->activations != projections_[i].kernel->activations) {
+             &projections_[twin].activations() != &projection.activations()) {
         ++twin;
       }
       offsets[i] = twin == i ? end : offsets[twin];
-      const Product product = {projections_[i],           step.In(2 * i),
-                               step.In(2 * i + 1),        step.Out(i),
-                               step.scratch + offsets[i], twin == i};
+      const Product product = {
+          .projection = projection,
+          .input = step.In(2 * i),
+          .bias = step.In(2 * i + 1),
+          .output = step.Out(i),
+          .prepared = {step.scratch + offsets[i], projection.prepared_row_bytes()},
+          .prepares = twin == i};
       if (product.prepares) end += product.PreparedBytes();
       body(product);
     }
@@ -152,58 +143,9 @@ class FullyConnected : public Op {
     ForEachProduct(step, [&](const Product& product) {
       const Range rows = task.Share(product.prepares ? product.rows() : 0);
       for (size_t row = rows.begin; row < rows.end; ++row) {
-        product.activations().prepare_row(product.input.Floats()[row],
-                                          product.input.shape.channels(), product.PreparedRow(row));
+        product.projection.Prepare(product.input.Floats()[row], product.prepared[row]);
       }
     });
-  }
-
-  void Multiply(const Product& product, Range rows, Range panels, std::byte* scratch) const {
-    if (rows.size() == 0) return;
-    for (size_t panel = panels.begin; panel < panels.end;) {
-      panel +=
-          MultiplyPanels(product, rows, panel,
-                         std::min(panels.end - panel, kMaxPanelRowsAtOnce / rows.size()), scratch);
-    }
-  }
-
-  // Does at least one of `panels` panels from `panel` on, and returns how many.
-  size_t MultiplyPanels(const Product& product, Range rows, size_t panel, size_t panels,
-                        std::byte* scratch) const {
-    const Projection& projection = product.projection;
-    const weft_weights& weights = *projection.weights;
-    const size_t column = panel * weights.panel_columns;
-    const size_t whole_panels =
-        std::min(panels, (weights.output_channels - column) / weights.panel_columns);
-    const OutputRows output = product.output.Floats().From(rows.begin, column);
-    GemmTask task = {.weights = weights.Panel(panel),
-                     .panels = std::max<size_t>(whole_panels, 1),
-                     .depth = weights.input_channels,
-                     .activations = product.PreparedRow(rows.begin),
-                     .rows = rows.size(),
-                     .output = output,
-                     .scratch = scratch};
-    size_t columns = whole_panels * weights.panel_columns;
-    if (whole_panels > 0) {
-      projection.kernel->multiply(task);
-    } else {  // The last panel is wider than what is left of the output.
-      task.output = {reinterpret_cast<float*>(scratch + kernels().gemm.scratch_bytes),
-                     weights.panel_columns};
-      projection.kernel->multiply(task);
-      columns = weights.output_channels - column;
-      for (size_t row = 0; row < rows.size(); ++row) {
-        std::memcpy(output[row], task.output[row], columns * sizeof(float));
-      }
-    }
-
-    const ElementwiseKernels& elementwise = kernels().elementwise;
-    if (const auto* bias = product.bias.As<float>()) {
-      elementwise.binary[weft_binary_add](rows.size(), columns, output, {bias + column, 0}, output);
-    }
-    if (projection.min > -INFINITY || projection.max < INFINITY) {
-      elementwise.clamp(rows.size(), columns, projection.min, projection.max, output);
-    }
-    return task.panels;
   }
 
   const Vector<Projection> projections_;
@@ -213,12 +155,8 @@ class FullyConnected : public Op {
 
 OpPtr weft::MakeFullyConnected(weft_weights_t weights, float output_min, float output_max,
                                uint32_t flags) {
-  RequireFlags(flags, WEFT_FLAG_PRECISE);
-  Require(output_min <= output_max, "the clamp from ", output_min, " to ", output_max, " is empty");
-  WeightsPtr shared = ShareWeights(weights);
-  const GemmKernel& kernel = flags != 0 ? shared->kernels.precise : shared->kernels.fast;
   return MakeShared<FullyConnected>(
-      Vector<Projection>{{std::move(shared), &kernel, output_min, output_max}});
+      Vector<Projection>{Projection(weights, flags, output_min, output_max)});
 }
 
 OpPtr weft::GroupFullyConnected(const Op& first, const Op& second) {

@@ -105,6 +105,11 @@ enum class View {
 
 // What one run of a step amounts to, for profiles.
 struct Work {
+  void operator+=(const Work& other) {
+    operations += other.operations;
+    bytes += other.bytes;
+  }
+
   size_t operations = 0;
   size_t bytes = 0;
 };

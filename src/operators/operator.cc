@@ -38,7 +38,8 @@ void weft_operator::Setup(std::initializer_list<Binding> inputs, std::span<void*
   const size_t count = inputs.size() + outputs.size();
   for (size_t i = 0; i < count; ++i) {
     const Shape& shape = operands_.tensors[i].shape;
-    Require(binding(i).data != nullptr || binding(i).optional || shape.elements() == 0, op_->name(),
+    const bool optional = binding(i).optional || !operands_.tensors[i].present();
+    Require(binding(i).data != nullptr || optional || shape.elements() == 0, op_->name(),
             ": buffer ", i + 1, " of ", count, ", of shape ", shape, ", is null");
   }
   step_.CheckSetup();

@@ -9,6 +9,7 @@
 struct weft_weights : weft::Allocated {  // NOLINT(readability-identifier-naming): the C name
   weft_weights(const weft::Format& format, size_t outputs, size_t inputs);
 
+  weft::Shape shape() const { return {output_channels, input_channels}; }
   std::byte* Panel(size_t index) const { return storage.data() + index * panel_bytes; }
 
   const weft::WeightKernels& kernels;

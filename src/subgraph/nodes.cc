@@ -22,6 +22,14 @@ weft_status weft_define_fully_connected(weft_subgraph_t subgraph, float output_m
                 [&] { return MakeFullyConnected(weights, output_min, output_max, flags); });
 }
 
+weft_status weft_define_experts(weft_subgraph_t subgraph, size_t num_experts,
+                                const weft_weights_t* experts, uint32_t input_id,
+                                uint32_t indices_id, uint32_t bias_id, uint32_t mixture_id,
+                                uint32_t output_id, uint32_t flags) {
+  return Define(subgraph, {input_id, indices_id, bias_id, mixture_id}, output_id, flags,
+                [&] { return MakeExperts(num_experts, experts, flags); });
+}
+
 weft_status weft_define_gather(weft_subgraph_t subgraph, uint32_t input_id, uint32_t indices_id,
                                uint32_t output_id, uint32_t flags) {
   return Define(subgraph, {input_id, indices_id}, output_id, flags,

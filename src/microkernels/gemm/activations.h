@@ -54,6 +54,7 @@ WEFT_INLINE void QuantizeGroup(const float* values, ActivationGroup& group) {
 // A prepared row is RowStride(depth) Elements, each of which stands for kValues inputs.
 struct QuantizedActivations {
   using Element = ActivationGroup;
+  static constexpr char kName[] = "int8";
   static constexpr size_t kValues = kGroupValues;
 
   static size_t RowStride(size_t depth) { return GroupsIn(depth); }
@@ -71,6 +72,7 @@ struct QuantizedActivations {
 
 struct FloatActivations {
   using Element = float;
+  static constexpr char kName[] = "f32";
   static constexpr size_t kValues = 1;
 
   // An odd number of cache lines, which spreads rows over the cache's sets.
@@ -87,6 +89,7 @@ size_t RowBytes(size_t depth) {
 }
 
 template <class Activations>
-constexpr ActivationFormat kActivationFormat = {RowBytes<Activations>, Activations::Prepare};
+constexpr ActivationFormat kActivationFormat = {Activations::kName, RowBytes<Activations>,
+                                                Activations::Prepare};
 
 }  // namespace weft::WEFT_TIER
