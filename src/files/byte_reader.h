@@ -20,6 +20,7 @@ class ByteReader {
 
   size_t position() const { return position_; }
   size_t remaining() const { return contents_.size() - position_; }
+  std::string_view rest() const { return contents_.substr(position_); }
 
   std::string_view ReadBytes(size_t count) {
     RequireValid(count <= remaining(), "the file is cut short: a header needs ", count,

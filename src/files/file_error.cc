@@ -20,13 +20,11 @@ constexpr const char* kWebPage = "an HTML page; download the raw file instead";
 constexpr const char* kUtf16 = "UTF-16 text; save it as UTF-8";
 constexpr const char* kOldGgml = "in a GGML format older than GGUF; convert it to GGUF";
 
-constexpr std::array<ForeignKind, 10> kForeignKinds = {{
+constexpr std::array<ForeignKind, 9> kForeignKinds = {{
     {"<!doctype html", kWebPage},
     {"<html", kWebPage},
     {"version https://git-lfs", "a Git LFS pointer; run 'git lfs pull' to get its contents"},
-    {"PK\x03\x04", "a zip archive, such as a PyTorch .pth; convert it to safetensors or GGUF",
-     weft_status_unsupported_parameter},
-    {"\x80\x02\x8a\x0a", "a PyTorch pickle; convert it to safetensors or GGUF",
+    {"\x80\x02\x8a\x0a", "in the format of PyTorch before 1.6; save it again, or as safetensors",
      weft_status_unsupported_parameter},
     {"\x1f\x8b", "compressed with gzip; unpack it first"},
     {"\xff\xfe", kUtf16},

@@ -6,9 +6,10 @@
 #include <utility>
 
 #include "src/files/file_error.h"
+#include "src/files/gguf.h"
 #include "src/files/printable.h"
 #include "src/files/readers.h"
-#include "src/quantization/retired_formats.h"
+#include "src/quantization/format.h"
 
 namespace weft {
 namespace {
@@ -26,7 +27,7 @@ bool IsFolder(const std::string& path) {
                "the file is JSON; for a Hugging Face model, name its folder");
   constexpr size_t kShown = 16;
   Fail(weft_status_file_invalid,
-       "this is not a GGUF, safetensors or rwkv.cpp file; it starts with ",
+       "this is not a GGUF, safetensors, PyTorch or rwkv.cpp file; it starts with ",
        Quoted(contents.substr(0, kShown)));
 }
 
@@ -34,12 +35,13 @@ bool IsFolder(const std::string& path) {
 
 std::optional<Container> DetectContainer(std::string_view contents) {
   using std::string_view_literals::operator""sv;
-  if (contents.starts_with("GGUF")) return Container::kGguf;
+  if (contents.starts_with(gguf::kMagic)) return Container::kGguf;
   if (contents.starts_with("fmgg")) return Container::kRwkvBin;
   // The upper half of a 64-bit size, then the start of a JSON object.
   if (contents.size() > 4 && contents.substr(4).starts_with("\0\0\0\0{"sv)) {
     return Container::kSafetensors;
   }
+  if (contents.starts_with("PK\x03\x04")) return Container::kPyTorch;
   return std::nullopt;
 }
 
@@ -47,10 +49,16 @@ size_t FileTensor::ElementCount() const {
   return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<>());
 }
 
+size_t FileTensor::BytesAs(weft_datatype type) const {
+  const size_t count = ElementCount();
+  if (count == 0 || type == weft_datatype_uint8) return count;
+  return count / RowLength() * GetFormat(type).Bytes(RowLength());
+}
+
 std::span<const std::byte> FileTensor::Read(std::vector<std::byte>& storage) const {
-  if (retired == nullptr) return data;
-  storage.resize(GetFormat(datatype).Bytes(ElementCount()));
-  retired->upgrade(data, storage.data());
+  if (!compute) return data;
+  storage.resize(BytesAs(datatype));
+  compute(storage);
   return storage;
 }
 
@@ -60,7 +68,7 @@ ModelFile ModelFile::Open(const std::string& path) {
   const std::optional<Container> container = DetectContainer(file->text());
   if (container == Container::kGguf) return ReadGguf(file);
   if (container == Container::kRwkvBin) return ReadRwkvBin(file);
-  if (container == Container::kSafetensors) return ReadSafetensorsWithConfig(file);
+  if (container) return ReadCheckpointFile(file);
   return WithContext([&]() -> ModelFile { RefuseAsModel(file->text()); }, path);
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -20,29 +21,34 @@ namespace weft {
 
 enum class Container : uint8_t {
   kGguf,         // Metadata: the file's key-values.
-  kSafetensors,  // Metadata: the folder's config.json.
+  kSafetensors,  // Metadata: the folder's config.json. The weights may be in PyTorch's format.
   kRwkvBin,      // Metadata: "version", "n_vocab", "n_embed", "n_layer" and "data_type" (a name).
+  kPyTorch,      // RWKV's own state dictionary, in a .pth or safetensors file. No metadata.
 };
 
 // The container that a file with these contents claims to be, if any.
 std::optional<Container> DetectContainer(std::string_view contents);
 
-struct RetiredFormat;
-
 struct FileTensor {
   std::string name;
-  weft_datatype datatype = weft_datatype_invalid;  // A weight type, or invalid if Weft lacks it.
+  // A weight type, uint8, or invalid if Weft lacks the type.
+  weft_datatype datatype = weft_datatype_invalid;
   std::string_view type_name;              // In lower case, also for a type that Weft lacks.
   std::vector<size_t> shape;               // Outermost first.
-  std::span<const std::byte> data;         // Row-major, at any alignment.
+  std::span<const std::byte> data;         // As stored, at any alignment.
   std::shared_ptr<const MappedFile> file;  // Keeps `data` alive.
-  const RetiredFormat* retired = nullptr;  // If set, the layout of `data`.
+  // If set, `data` does not lie row-major as `datatype`, and this writes the values so.
+  std::function<void(std::span<std::byte> values)> compute;
 
   size_t ElementCount() const;
-  // The values as `datatype`: `data` itself, or its conversion from a retired format in `storage`.
+  size_t RowLength() const { return shape.empty() ? 1 : shape.back(); }
+  size_t BytesAs(weft_datatype type) const;
+  // The values, row-major as `datatype`: `data` itself, or what is computed in `storage`.
   std::span<const std::byte> Read(std::vector<std::byte>& storage) const;
   // Call once the data is copied, so that one copy stays resident. The data remains readable.
-  void DropPages() const { file->DropPages(data); }
+  void DropPages() const {
+    if (file != nullptr) file->DropPages(data);
+  }
 };
 
 struct MissingTensorError : Error {
@@ -53,8 +59,8 @@ struct MissingTensorError : Error {
 // The message of every failure starts with the path of the file at fault.
 class ModelFile {
  public:
-  // `path` is a GGUF or rwkv.cpp file, a Hugging Face folder, or a safetensors file with a
-  // config.json beside it. The contents decide which, not the name.
+  // `path` is a GGUF file or any of its parts, an rwkv.cpp or PyTorch file, a Hugging Face folder
+  // or a file of its weights. The contents decide which, not the name.
   static ModelFile Open(const std::string& path);
 
   // Fails if two tensors have one name.

@@ -1,6 +1,8 @@
 #include "src/files/model_folder.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "src/files/file_error.h"
@@ -22,10 +24,14 @@ bool IsListed(const fs::path& path) {
 std::set<std::string> FindWeightFiles(const fs::path& folder) {
   if (IsListed(folder / kWeightsFile)) return {kWeightsFile};
   if (IsListed(folder / kShardIndexFile)) return ReadShardNames(folder / kShardIndexFile);
+  if (IsListed(folder / kPyTorchWeightsFile)) return {kPyTorchWeightsFile};
+  if (IsListed(folder / kPyTorchShardIndexFile)) {
+    return ReadShardNames(folder / kPyTorchShardIndexFile);
+  }
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename();
-    if (name.ends_with(".gguf") || name.ends_with(".safetensors")) {
+    if (name.ends_with(".gguf") || name.ends_with(".safetensors") || name.ends_with(".pth")) {
       Fail(weft_status_file_unreadable, folder.string(), ": the folder has no ", kWeightsFile,
            "; name one of its files, such as ", Quoted(name));
     }
@@ -35,7 +41,27 @@ std::set<std::string> FindWeightFiles(const fs::path& folder) {
          ": cannot list the folder: ", error.message());
   }
   Fail(weft_status_file_unreadable, folder.string(), ": the folder has neither ", kWeightsFile,
-       " nor ", kShardIndexFile, "; PyTorch weights need converting to safetensors");
+       " nor ", kPyTorchWeightsFile, ", whole or in shards");
+}
+
+std::vector<FileTensor> ReadWeights(const std::shared_ptr<const MappedFile>& file) {
+  const std::optional<Container> container = DetectContainer(file->text());
+  if (container == Container::kSafetensors) return ReadSafetensors(file);
+  if (container == Container::kPyTorch) return ReadPyTorch(file);
+  WithContext([&] { RefuseKnownForeignFile(file->text()); }, file->path());
+  Fail(weft_status_file_invalid, file->path(), ": this is not a safetensors or PyTorch file");
+}
+
+ModelFile ReadShards(const std::string& path, const fs::path& folder,
+                     const std::set<std::string>& names) {
+  std::vector<FileTensor> tensors;
+  for (const std::string& name : names) {
+    const auto file = std::make_shared<const MappedFile>(folder / name);
+    for (FileTensor& tensor : ReadWeights(file)) tensors.push_back(std::move(tensor));
+    WithContext([&] { RequireAtMost(tensors.size(), kMaxTensors, "the tensor count"); }, path);
+  }
+  return {path, Container::kSafetensors, Metadata::FromJsonFile(folder / kConfigFile),
+          std::move(tensors)};
 }
 
 }  // namespace
@@ -46,6 +72,7 @@ std::set<std::string> ReadShardNames(const std::string& index_path) {
   for (const std::string& tensor : weight_map.Keys()) {
     names.insert(weight_map.Get<std::string>(tensor));
   }
+  WithContext([&] { RequireAtMost(names.size(), kMaxParts, "the number of shards"); }, index_path);
   for (const std::string& name : names) {
     RequireValid(name.find('/') == std::string::npos && Abridged(name) == name, index_path, ": ",
                  Quoted(name), " is not a plain file name");
@@ -54,24 +81,29 @@ std::set<std::string> ReadShardNames(const std::string& index_path) {
 }
 
 ModelFile ReadModelFolder(const std::string& folder) {
-  std::vector<FileTensor> tensors;
-  for (const std::string& name : FindWeightFiles(folder)) {
-    const auto file = std::make_shared<const MappedFile>(fs::path(folder) / name);
-    for (FileTensor& tensor : ReadSafetensors(file)) tensors.push_back(std::move(tensor));
-    WithContext([&] { RequireAtMost(tensors.size(), kMaxTensors, "the tensor count"); }, folder);
-  }
-  return {folder, Container::kSafetensors, Metadata::FromJsonFile(fs::path(folder) / kConfigFile),
-          std::move(tensors)};
+  return ReadShards(folder, folder, FindWeightFiles(folder));
 }
 
-ModelFile ReadSafetensorsWithConfig(const std::shared_ptr<const MappedFile>& file) {
-  std::vector<FileTensor> tensors = ReadSafetensors(file);
-  const fs::path config = fs::path(file->path()).replace_filename(kConfigFile);
-  if (!IsListed(config)) {
-    Fail(weft_status_file_unreadable, file->path(), ": a safetensors file needs a ", kConfigFile,
-         " beside it");
+ModelFile ReadCheckpointFile(const std::shared_ptr<const MappedFile>& file) {
+  const fs::path path = file->path();
+  const fs::path folder = path.parent_path();
+  for (const char* index : {kShardIndexFile, kPyTorchShardIndexFile}) {
+    if (!IsListed(folder / index)) continue;
+    const std::set<std::string> names = ReadShardNames(folder / index);
+    if (names.contains(path.filename())) return ReadShards(path, folder, names);
   }
-  return {file->path(), Container::kSafetensors, Metadata::FromJsonFile(config),
+  std::vector<FileTensor> tensors = ReadWeights(file);
+  // No config.json describes RWKV's own files, though they may lie beside one.
+  const auto is_rwkv = [](const FileTensor& tensor) { return tensor.name == "emb.weight"; };
+  if (std::ranges::any_of(tensors, is_rwkv)) {
+    return {path, Container::kPyTorch, Metadata(nlohmann::json::object(), path),
+            std::move(tensors)};
+  }
+  if (!IsListed(folder / kConfigFile)) {
+    Fail(weft_status_file_unreadable, file->path(), ": the file needs a ", kConfigFile,
+         " beside it, as it is not one of RWKV's own");
+  }
+  return {path, Container::kSafetensors, Metadata::FromJsonFile(folder / kConfigFile),
           std::move(tensors)};
 }
 

@@ -13,9 +13,11 @@ namespace weft {
 // These take a file that DetectContainer has recognized.
 ModelFile ReadGguf(const std::shared_ptr<const MappedFile>& file);
 ModelFile ReadRwkvBin(const std::shared_ptr<const MappedFile>& file);
-ModelFile ReadSafetensorsWithConfig(const std::shared_ptr<const MappedFile>& file);
+std::vector<FileTensor> ReadSafetensors(const std::shared_ptr<const MappedFile>& file);
+std::vector<FileTensor> ReadPyTorch(const std::shared_ptr<const MappedFile>& file);
+// Either of those two, with what belongs to it in its folder.
+ModelFile ReadCheckpointFile(const std::shared_ptr<const MappedFile>& file);
 
 ModelFile ReadModelFolder(const std::string& folder);
-std::vector<FileTensor> ReadSafetensors(const std::shared_ptr<const MappedFile>& file);
 
 }  // namespace weft

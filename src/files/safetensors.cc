@@ -15,11 +15,7 @@ std::string LowerCase(std::string text) {
   return text;
 }
 
-nlohmann::json ReadHeader(ByteReader& bytes, std::string_view contents) {
-  if (DetectContainer(contents) != Container::kSafetensors) {
-    RefuseKnownForeignFile(contents);
-    Fail(weft_status_file_invalid, "this is not a safetensors file");
-  }
+nlohmann::json ReadHeader(ByteReader& bytes) {
   const size_t size = RequireAtMost(bytes.Read<uint64_t>(), kMaxMetadataBytes, "the header's size");
   nlohmann::json header = ParseJson(bytes.ReadBytes(size));
   header.erase("__metadata__");
@@ -50,7 +46,7 @@ FileTensor ReadTensor(const std::string& name, const Metadata& entry,
 std::vector<FileTensor> ReadSafetensors(const std::shared_ptr<const MappedFile>& file) {
   const std::string& path = file->path();
   ByteReader bytes(file->text());
-  const Metadata header(WithContext([&] { return ReadHeader(bytes, file->text()); }, path), path);
+  const Metadata header(WithContext([&] { return ReadHeader(bytes); }, path), path);
   std::vector<FileTensor> tensors;
   for (const std::string& name : header.Keys()) {
     tensors.push_back(ReadTensor(name, header.Get<Metadata>(name), file, bytes.position()));

@@ -7,6 +7,7 @@
 #include "src/base/arithmetic.h"
 #include "src/files/file_error.h"
 #include "src/files/file_limits.h"
+#include "src/files/gguf.h"
 #include "src/files/printable.h"
 #include "src/quantization/format.h"
 #include "src/quantization/retired_formats.h"
@@ -35,16 +36,14 @@ struct TensorType {
 
 // Types that Weft cannot compute with. Their sizes let a file hold such tensors unused.
 constexpr auto kOtherTypes = std::to_array<TensorType>({
-    {"bool", 1, 1},       {"u8", 1, 1},          {"i8", 1, 1},          {"u16", 1, 2},
-    {"i16", 1, 2},        {"u32", 1, 4},         {"i32", 1, 4},         {"u64", 1, 8},
-    {"i64", 1, 8},        {"f64", 1, 8},         {"c64", 1, 8},         {"f4", 2, 1},
-    {"f6_e2m3", 4, 3},    {"f6_e3m2", 4, 3},     {"f8_e4m3", 1, 1},     {"f8_e5m2", 1, 1},
-    {"f8_e8m0", 1, 1},    {"f8_e4m3fnuz", 1, 1}, {"f8_e5m2fnuz", 1, 1}, {"q1_0", 128, 18},
-    {"q2_0", 64, 18},     {"q8_1", 32, 36},      {"q2_k", 256, 84},     {"q3_k", 256, 110},
-    {"q5_k", 256, 176},   {"q8_k", 256, 292},    {"iq1_s", 256, 50},    {"iq1_m", 256, 56},
-    {"iq2_xxs", 256, 66}, {"iq2_xs", 256, 74},   {"iq2_s", 256, 82},    {"iq3_xxs", 256, 98},
-    {"iq3_s", 256, 110},  {"iq4_nl", 32, 18},    {"iq4_xs", 256, 136},  {"tq1_0", 256, 54},
-    {"tq2_0", 256, 66},   {"mxfp4", 32, 17},     {"nvfp4", 64, 36},
+    {"bool", 1, 1},        {"i8", 1, 1},          {"u16", 1, 2},      {"i16", 1, 2},
+    {"u32", 1, 4},         {"i32", 1, 4},         {"u64", 1, 8},      {"i64", 1, 8},
+    {"f64", 1, 8},         {"c64", 1, 8},         {"f4", 2, 1},       {"f6_e2m3", 4, 3},
+    {"f6_e3m2", 4, 3},     {"f8_e4m3", 1, 1},     {"f8_e5m2", 1, 1},  {"f8_e8m0", 1, 1},
+    {"f8_e4m3fnuz", 1, 1}, {"f8_e5m2fnuz", 1, 1}, {"q1_0", 128, 18},  {"q2_0", 64, 18},
+    {"q8_1", 32, 36},      {"q8_k", 256, 292},    {"iq1_s", 256, 50}, {"iq1_m", 256, 56},
+    {"iq2_xxs", 256, 66},  {"iq2_xs", 256, 74},   {"iq2_s", 256, 82}, {"iq3_xxs", 256, 98},
+    {"iq3_s", 256, 110},   {"tq1_0", 256, 54},    {"tq2_0", 256, 66}, {"nvfp4", 64, 36},
 });
 
 TensorType FindType(std::string_view name) {
@@ -58,6 +57,7 @@ TensorType FindType(std::string_view name) {
       return {format.name, format.block_values, format.block_bytes, format.successor, &format};
     }
   }
+  if (name == "u8") return {"u8", 1, 1, weft_datatype_uint8};
   for (const TensorType& type : kOtherTypes) {
     if (type.name == name) return type;
   }
@@ -72,6 +72,9 @@ size_t DataBytes(const TensorType& type, const std::vector<size_t>& shape) {
     count *= extent;
   }
   const size_t row = shape.empty() ? 1 : shape.back();
+  if (type.datatype == weft_datatype_nuq && count > 0) {
+    return count / row * GetFormat(type.datatype).Bytes(row);  // A row's last block may be short.
+  }
   RequireValid(row % type.block_values == 0, "rows of ", row, " values are not whole ", type.name,
                " blocks, which hold ", type.block_values);
   return count / type.block_values * type.block_bytes;
@@ -80,10 +83,26 @@ size_t DataBytes(const TensorType& type, const std::vector<size_t>& shape) {
 }  // namespace
 
 std::string_view GgmlTypeName(uint32_t id) {
+  if (id == gguf::kNuqTypeId) return "nuq";
   if (id >= kGgmlTypeNames.size()) {
     Fail(weft_status_unsupported_parameter, "the type id ", id, " is unknown");
   }
   return kGgmlTypeNames[id];
+}
+
+uint32_t GgmlTypeId(std::string_view name) {
+  if (name == GgmlTypeName(gguf::kNuqTypeId)) return gguf::kNuqTypeId;
+  const auto* found = std::ranges::find(kGgmlTypeNames, name);
+  if (found == kGgmlTypeNames.end()) {
+    Fail(weft_status_unsupported_parameter, "GGUF cannot hold the type ", name);
+  }
+  return found - kGgmlTypeNames.begin();
+}
+
+FileTensor DescribeTensor(const TensorRecord& record, std::shared_ptr<const MappedFile> file) {
+  const TensorType type = FindType(record.type_name);
+  DataBytes(type, record.shape);  // For its checks.
+  return {record.name, type.datatype, type.name, record.shape, {}, std::move(file)};
 }
 
 FileTensor LocateTensor(const TensorRecord& record, std::shared_ptr<const MappedFile> file,
@@ -95,8 +114,13 @@ FileTensor LocateTensor(const TensorRecord& record, std::shared_ptr<const Mapped
       file->bytes().subspan(std::min(start, file->bytes().size()));
   RequireValid(size <= rest.size(), "the file is cut short: the data needs ", size,
                " bytes, but only ", rest.size(), " remain");
-  return {record.name,      type.datatype,   type.name,   record.shape,
-          rest.first(size), std::move(file), type.retired};
+  FileTensor tensor = {record.name,  type.datatype,    type.name,
+                       record.shape, rest.first(size), std::move(file)};
+  if (type.retired != nullptr) {
+    tensor.compute = [upgrade = type.retired->upgrade, data = tensor.data](
+                         std::span<std::byte> values) { upgrade(data, values.data()); };
+  }
+  return tensor;
 }
 
 void SortByOffset(std::vector<FileTensor>& tensors) {

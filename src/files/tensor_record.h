@@ -26,10 +26,14 @@ void InTensor(std::string_view name, const auto& action) {
   WithContext(action, "tensor ", Quoted(name));
 }
 
-// Fails on an unknown id.
+// These fail on an unknown type.
 std::string_view GgmlTypeName(uint32_t id);
+uint32_t GgmlTypeId(std::string_view name);
 
-// Fails unless the type is known, the shape suits it and the data lies within the file.
+// A tensor without its data. Fails unless the type is known and the shape suits it.
+FileTensor DescribeTensor(const TensorRecord& record, std::shared_ptr<const MappedFile> file);
+
+// With its data. Fails also unless that lies within the file.
 FileTensor LocateTensor(const TensorRecord& record, std::shared_ptr<const MappedFile> file,
                         size_t data_start);
 

@@ -1,12 +1,14 @@
-// GGUF: counts, key-values, a list of tensors, then their aligned data.
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "src/base/arithmetic.h"
 #include "src/files/byte_reader.h"
+#include "src/files/gguf.h"
+#include "src/files/gguf_metadata.h"
 #include "src/files/printable.h"
 #include "src/files/readers.h"
 #include "src/files/tensor_record.h"
@@ -14,23 +16,8 @@
 namespace weft {
 namespace {
 
+using gguf::ValueType;
 using Json = nlohmann::json;
-
-enum class ValueType : uint32_t {
-  kU8,
-  kI8,
-  kU16,
-  kI16,
-  kU32,
-  kI32,
-  kF32,
-  kBool,
-  kString,
-  kArray,
-  kU64,
-  kI64,
-  kF64
-};
 
 // Everything before the tensors' data.
 class HeaderReader {
@@ -39,17 +26,24 @@ class HeaderReader {
 
   size_t position() const { return bytes_.position(); }
 
-  Json ReadKeyValues() {
-    bytes_.Read<uint32_t>();  // The magic number.
+  // Also copies each value to `stored` as it lies, unless that is null.
+  Json ReadKeyValues(GgufMetadata::Entries* stored = nullptr) {
+    if (!bytes_.rest().starts_with(gguf::kMagic)) {
+      RefuseKnownForeignFile(bytes_.rest());
+      Fail(weft_status_file_invalid, "this is not a GGUF file");
+    }
+    bytes_.ReadBytes(gguf::kMagic.size());
     CheckVersion(bytes_.Read<uint32_t>());
     tensor_count_ = RequireAtMost(bytes_.Read<uint64_t>(), kMaxTensors, "the tensor count");
     const size_t count = RequireAtMost(bytes_.Read<uint64_t>(), kMaxGgufKeys, "the key count");
     Json::object_t values;
     for (size_t i = 0; i < count; ++i) {
       const std::string_view key = bytes_.ReadName(bytes_.Read<uint64_t>());
+      const std::string_view rest = bytes_.rest();
       Json value = WithContext([&] { return ReadValue(); }, "key ", Quoted(key));
       RequireValid(values.emplace(key, std::move(value)).second, "the key ", Quoted(key),
                    " appears twice");
+      if (stored != nullptr) stored->emplace(key, rest.substr(0, rest.size() - bytes_.remaining()));
     }
     return values;
   }
@@ -155,21 +149,77 @@ std::vector<FileTensor> ReadTensors(HeaderReader& header, size_t alignment,
   return tensors;
 }
 
-}  // namespace
+struct Part {
+  Metadata metadata;
+  std::vector<FileTensor> tensors;
+};
 
-ModelFile ReadGguf(const std::shared_ptr<const MappedFile>& file) {
+Part ReadPart(const std::shared_ptr<const MappedFile>& file) {
   const std::string& path = file->path();
   HeaderReader header(file->text());
   Metadata metadata(WithContext([&] { return header.ReadKeyValues(); }, path), path);
-  if (const auto parts = metadata.Get<size_t>("split.count", 1); parts > 1) {
-    Fail(weft_status_unsupported_parameter, path, ": the file is one of ", parts,
-         " parts, and split GGUF is not supported; join them with 'llama-gguf-split --merge'");
-  }
-  constexpr size_t kDefaultAlignment = 32;
-  const auto alignment = metadata.Get<size_t>("general.alignment", kDefaultAlignment);
+  const auto alignment = metadata.Get<size_t>(gguf::kAlignmentKey, gguf::kDefaultAlignment);
   auto tensors = WithContext([&] { return ReadTensors(header, alignment, file); }, path);
   file->DropPages(file->bytes().first(header.position()));
-  return {path, Container::kGguf, std::move(metadata), std::move(tensors)};
+  return {std::move(metadata), std::move(tensors)};
+}
+
+Part ReadNumberedPart(const std::vector<std::string>& paths, size_t number) {
+  Part part = ReadPart(std::make_shared<const MappedFile>(paths[number]));
+  RequireValid(part.metadata.Find<size_t>("split.no") == number &&
+                   part.metadata.Find<size_t>("split.count") == paths.size(),
+               paths[number], ": the file is not part ", number + 1, " of ", paths.size());
+  return part;
+}
+
+// The first part has the model's metadata.
+ModelFile ReadAllParts(const std::string& path, size_t count) {
+  const std::vector<std::string> paths = gguf::PartPaths(path);
+  RequireValid(paths.size() == count, path, ": the file is one of ", count,
+               " parts, whose names must end like -00001-of-00003.gguf");
+  Part whole = ReadNumberedPart(paths, 0);
+  const auto total = whole.metadata.Get<size_t>("split.tensors.count");
+  WithContext([&] { RequireAtMost(total, kMaxTensors, "the tensor count"); }, paths[0]);
+  for (size_t number = 1; number < count && whole.tensors.size() <= total; ++number) {
+    Part part = ReadNumberedPart(paths, number);
+    std::ranges::move(part.tensors, std::back_inserter(whole.tensors));
+  }
+  RequireValid(whole.tensors.size() == total, paths[0], ": the model has ", total,
+               " tensors, but its parts hold ", whole.tensors.size());
+  return {paths[0], Container::kGguf, std::move(whole.metadata), std::move(whole.tensors)};
+}
+
+}  // namespace
+
+std::vector<std::string> gguf::PartPaths(const std::string& path) {
+  constexpr std::string_view kPattern = "-#####-of-#####.gguf";
+  constexpr size_t kDigits = 5;
+  const auto fits = [](char wanted, char c) {
+    return wanted == '#' ? c >= '0' && c <= '9' : c == wanted;
+  };
+  if (path.size() < kPattern.size()) return {};
+  const size_t start = path.size() - kPattern.size();
+  if (!std::ranges::equal(kPattern, path.substr(start), fits)) return {};
+  const size_t count = std::stoul(path.substr(start + kPattern.find("of-") + 3, kDigits));
+  WithContext([&] { RequireAtMost(count, kMaxParts, "the number of parts"); }, path);
+  std::vector<std::string> paths(count, path);
+  for (size_t i = 0; i < count; ++i) {
+    const std::string number = std::to_string(i + 1);
+    paths[i].replace(start + 1, kDigits, std::string(kDigits - number.size(), '0') + number);
+  }
+  return paths;
+}
+
+GgufMetadata::GgufMetadata(const ModelFile& gguf) {
+  const MappedFile file(gguf.path());
+  WithContext([&] { HeaderReader(file.text()).ReadKeyValues(&entries_); }, file.path());
+}
+
+ModelFile ReadGguf(const std::shared_ptr<const MappedFile>& file) {
+  Part part = ReadPart(file);
+  const auto count = part.metadata.Get<size_t>("split.count", 1);
+  if (count > 1) return ReadAllParts(file->path(), count);
+  return {file->path(), Container::kGguf, std::move(part.metadata), std::move(part.tensors)};
 }
 
 }  // namespace weft
