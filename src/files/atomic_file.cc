@@ -1,5 +1,6 @@
 #include "src/files/atomic_file.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,6 +45,12 @@ AtomicFile::~AtomicFile() {
 void AtomicFile::Write(std::span<const std::byte> bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_) != bytes.size()) {
     FailWithErrno(path_, "write");
+  }
+  // Lets the disk work while the caller does, so that Commit has little to wait for.
+  constexpr size_t kWriteBehindBytes = size_t{4} << 20;
+  if (const size_t pending = (written_ += bytes.size()) - started_; pending >= kWriteBehindBytes) {
+    sync_file_range(fileno(file_), started_, pending, SYNC_FILE_RANGE_WRITE);
+    started_ = written_;
   }
 }
 

@@ -28,6 +28,8 @@ class AtomicFile {
   std::filesystem::path target_;  // `path_` with its links resolved.
   std::string partial_;
   std::FILE* file_;
+  size_t written_ = 0;
+  size_t started_ = 0;  // The bytes that are on their way to the disk.
   bool committed_ = false;
 };
 

@@ -50,9 +50,8 @@ size_t FileTensor::ElementCount() const {
 }
 
 size_t FileTensor::BytesAs(weft_datatype type) const {
-  const size_t count = ElementCount();
-  if (count == 0 || type == weft_datatype_uint8) return count;
-  return count / RowLength() * GetFormat(type).Bytes(RowLength());
+  return type == weft_datatype_uint8 ? ElementCount()
+                                     : RowCount() * GetFormat(type).Bytes(RowLength());
 }
 
 std::span<const std::byte> FileTensor::Read(std::vector<std::byte>& storage) const {

@@ -1,6 +1,7 @@
 // One view of every model container: named tensors and metadata.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -42,6 +43,7 @@ struct FileTensor {
 
   size_t ElementCount() const;
   size_t RowLength() const { return shape.empty() ? 1 : shape.back(); }
+  size_t RowCount() const { return ElementCount() / std::max<size_t>(RowLength(), 1); }
   size_t BytesAs(weft_datatype type) const;
   // The values, row-major as `datatype`: `data` itself, or what is computed in `storage`.
   std::span<const std::byte> Read(std::vector<std::byte>& storage) const;

@@ -84,7 +84,8 @@ void QuantizeFile(const std::string& input_path, const std::string& output_path,
     if (verbose) PrintTensor(tensor, chosen);
   };
   try {
-    models::QuantizeRwkvBin(input, format, pool.get(), observe, output);
+    models::TensorWriter writer(output, pool.get());
+    models::QuantizeRwkvBin(input, format, observe, writer);
     output.Commit();
   } catch (const Error& error) {
     throw FlaggedError(error, error.status() == weft_status_file_invalid

@@ -132,7 +132,8 @@ TEST(ModelFileTest, SaysWhatAForeignFileIs) {
   ExpectRefused("", kInvalid, "empty");
   ExpectRefused("\n<!DOCTYPE html><title>Sign in</title>", kInvalid, "HTML page");
   ExpectRefused("version https://git-lfs.github.com/spec/v1\noid sha256:", kInvalid, "Git LFS");
-  ExpectRefused("PK\x03\x04 archive/data.pkl", kUnsupported, "PyTorch .pth");
+  ExpectRefused("\x80\x02\x8a\x0al\xfc", kUnsupported, "PyTorch before 1.6");
+  ExpectRefused(ZipBytes({{"model.gguf", "GGUF"}}), kInvalid, "a zip archive, but not PyTorch's");
   ExpectRefused("tjgg\x03", kUnsupported, "older than GGUF");
   ExpectRefused(R"({"model_type": "gpt2"})", kInvalid, "name its folder");
   ExpectRefused("\x1b[2Jhello", kInvalid, R"(starts with '\x1b[2Jhello')");
@@ -218,7 +219,9 @@ TEST(GgufTest, ReadsMixedTypesAtAnyAlignmentInBothVersions) {
   std::vector<TestTensor> tensors;
   for (const weft_datatype datatype :
        {weft_datatype_bf16, weft_datatype_q4_0, weft_datatype_q4_1, weft_datatype_q5_0,
-        weft_datatype_q5_1, weft_datatype_q8_0, weft_datatype_q4_k, weft_datatype_q6_k}) {
+        weft_datatype_q5_1, weft_datatype_q8_0, weft_datatype_q2_k, weft_datatype_q3_k,
+        weft_datatype_q4_k, weft_datatype_q5_k, weft_datatype_q6_k, weft_datatype_iq4_nl,
+        weft_datatype_iq4_xs, weft_datatype_mxfp4, weft_datatype_nuq}) {
     tensors.push_back(Counting(weft_get_datatype_name(datatype), {2, 1, 256}, datatype));
   }
   for (const uint32_t alignment : {1, 8, 4096}) {
@@ -251,7 +254,37 @@ TEST(GgufTest, RefusesBadHeadersAndKeyValues) {
   ExpectRefused(Patched<int64_t>(file, 49, -1), kInvalid, "above the limit");
   ExpectRefused(GgufBytes({{"k", 1}, {"k", 2}}, {}), kInvalid, "'k' appears twice");
   ExpectRefused(GgufBytes({{"general.alignment", 0U}}, {}), kInvalid, "power of two");
-  ExpectRefused(GgufBytes({{"split.count", uint16_t{3}}}, {}), kUnsupported, "one of 3 parts");
+  ExpectRefused(GgufBytes({{"split.count", uint16_t{3}}}, {}), kInvalid, "one of 3 parts");
+}
+
+TEST(GgufTest, ReadsAllPartsFromAnyOfThemAndNamesTheOneAtFault) {
+  const std::string folder = MakeTemporaryFolder();
+  const auto path = [&](int number) { return Concat(folder, "/m-0000", number, "-of-00003.gguf"); };
+  const auto part = [](uint16_t index, const std::vector<TestTensor>& tensors) {
+    return GgufBytes(
+        {{"split.no", index}, {"split.count", uint16_t{3}}, {"split.tensors.count", 2}}, tensors);
+  };
+  const auto open = [&] { ModelFile::Open(path(1)); };
+  WriteFile(path(1), part(0, {}));
+  WriteFile(path(2), part(1, {FloatTensors()[0]}));
+  ExpectFailure(open, kUnreadable, path(3), "No such file");
+  WriteFile(path(3), "<html>");
+  ExpectFailure(open, kInvalid, path(3), "HTML page");
+  WriteFile(path(3), part(1, {FloatTensors()[1]}));
+  ExpectFailure(open, kInvalid, path(3), "not part 3 of 3");
+  WriteFile(path(3), part(2, {}));
+  ExpectFailure(open, kInvalid, path(1), "has 2 tensors, but its parts hold 1");
+  WriteFile(path(3), part(2, {FloatTensors()[1]}));
+  for (const int number : {1, 2, 3}) {
+    const ModelFile file = ModelFile::Open(path(number));
+    ExpectTensors(file, FloatTensors());
+    EXPECT_EQ(file.metadata().Get<size_t>("split.no"), 0);
+  }
+}
+
+TEST(GgufTest, EachRowOfNuqMayEndInAShortBlock) {
+  const TestTensor tensor = {"a", weft_datatype_nuq, {3, 300}, std::string(3 * (146 + 50), 'x')};
+  ExpectTensors(ModelFile::Open(WriteModel(GgufBytes({}, {tensor}))), {tensor});
 }
 
 TEST(GgufTest, RefusesBadTensors) {
@@ -308,6 +341,11 @@ TEST(SafetensorsTest, ReadsScalarsEmptyTensorsAndDataAtAnOddByte) {
   }
 }
 
+TEST(SafetensorsTest, ReadsBytes) {
+  const std::vector<TestTensor> tensors = {{"scales", weft_datatype_uint8, {1, 3}, "abc"}};
+  ExpectTensors(ModelFile::Open(WriteModel(SafetensorsBytes(tensors))), tensors);
+}
+
 TEST(SafetensorsTest, RefusesBadEntries) {
   const auto entry = [](const char* dtype, const char* shape, const char* range) {
     return SafetensorsWithHeader(Concat(R"({"a": {"dtype": ")", dtype, R"(", "shape": )", shape,
@@ -350,6 +388,22 @@ TEST(ModelFolderTest, ReadsShardsAndNamesTheFileAtFault) {
   ExpectFailure(open, kUnreadable, folder + "/config.json", "No such file");
   WriteFile(folder + "/config.json", "{}");
   ExpectTensors(ModelFile::Open(folder), FloatTensors());
+  ExpectTensors(ModelFile::Open(folder + "/2"), FloatTensors());
+}
+
+TEST(ModelFolderTest, ReadsPyTorchWeightsWholeOrInShards) {
+  const std::string folder = MakeTemporaryFolder();
+  WriteFile(folder + "/config.json", R"({"n_layer": 2})");
+  WriteFile(folder + "/pytorch_model.bin.index.json",
+            R"({"weight_map": {"odd": "1", "matrix": "2"}})");
+  WriteFile(folder + "/1", PyTorchBytes({FloatTensors()[0]}));
+  WriteFile(folder + "/2", PyTorchBytes({FloatTensors()[1]}));
+  ExpectTensors(ModelFile::Open(folder), FloatTensors());
+  WriteFile(folder + "/pytorch_model.bin", PyTorchBytes({Counting("whole", {2})}));
+  for (const std::string& path : {folder, folder + "/pytorch_model.bin"}) {
+    ExpectTensors(ModelFile::Open(path), {Counting("whole", {2})});
+    EXPECT_EQ(ModelFile::Open(path).metadata().Get<size_t>("n_layer"), 2);
+  }
 }
 
 }  // namespace

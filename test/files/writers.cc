@@ -1,5 +1,7 @@
 #include "test/files/writers.h"
 
+#include <zip.h>
+
 #include <map>
 #include <utility>
 
@@ -22,12 +24,16 @@ struct TypeIds {
 TypeIds IdsOf(weft_datatype datatype) {
   constexpr uint32_t kNone = 9999;
   static const std::map<weft_datatype, TypeIds> ids = {
-      {weft_datatype_fp32, {0, 0, "F32"}},       {weft_datatype_fp16, {1, 1, "F16"}},
-      {weft_datatype_bf16, {30, kNone, "BF16"}}, {weft_datatype_int32, {26, kNone, "I32"}},
-      {weft_datatype_q4_0, {2, 2, "none"}},      {weft_datatype_q4_1, {3, 3, "none"}},
-      {weft_datatype_q5_0, {6, 7, "none"}},      {weft_datatype_q5_1, {7, 8, "none"}},
-      {weft_datatype_q8_0, {8, 9, "none"}},      {weft_datatype_q4_k, {12, 13, "none"}},
-      {weft_datatype_q6_k, {14, 15, "none"}}};
+      {weft_datatype_fp32, {0, 0, "F32"}},         {weft_datatype_fp16, {1, 1, "F16"}},
+      {weft_datatype_bf16, {30, kNone, "BF16"}},   {weft_datatype_int32, {26, kNone, "I32"}},
+      {weft_datatype_q4_0, {2, 2, "none"}},        {weft_datatype_q4_1, {3, 3, "none"}},
+      {weft_datatype_q5_0, {6, 7, "none"}},        {weft_datatype_q5_1, {7, 8, "none"}},
+      {weft_datatype_q8_0, {8, 9, "none"}},        {weft_datatype_q4_k, {12, 13, "none"}},
+      {weft_datatype_q6_k, {14, 15, "none"}},      {weft_datatype_q2_k, {10, 11, "none"}},
+      {weft_datatype_q3_k, {11, 12, "none"}},      {weft_datatype_q5_k, {13, 14, "none"}},
+      {weft_datatype_iq4_nl, {20, kNone, "none"}}, {weft_datatype_iq4_xs, {23, kNone, "none"}},
+      {weft_datatype_mxfp4, {39, kNone, "none"}},  {weft_datatype_nuq, {5133649, kNone, "none"}},
+      {weft_datatype_uint8, {kNone, kNone, "U8"}}};
   return ids.at(datatype);
 }
 
@@ -68,6 +74,14 @@ void PutGgufValue(std::string& file, const std::vector<T>& values) {
   Put<uint64_t>(file, values.size());
   for (const T& value : values) Put(file, value);
 }
+
+std::string Pickled(size_t number) {
+  std::string bytes = "J";
+  Put<uint32_t>(bytes, number);
+  return bytes;
+}
+
+std::string Pickled(const std::string& text) { return "X" + Pickled(text.size()).substr(1) + text; }
 
 }  // namespace
 
@@ -136,6 +150,43 @@ std::string RwkvBinBytes(const RwkvBinHeader& header, const std::vector<TestTens
     file += tensor.name + tensor.data;
   }
   return file;
+}
+
+std::string ZipBytes(const std::vector<ZipEntry>& entries, bool compressed) {
+  const std::string path = MakeTemporaryFolder() + "/archive";
+  zip_t* archive = zip_open(path.c_str(), ZIP_CREATE, nullptr);
+  for (const ZipEntry& entry : entries) {
+    zip_source_t* source = zip_source_buffer(archive, entry.data.data(), entry.data.size(), 0);
+    zip_set_file_compression(archive, zip_file_add(archive, entry.name.c_str(), source, 0),
+                             compressed ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 0);
+  }
+  Require(zip_close(archive) == 0, "cannot write ", path);
+  return ReadFile(path);
+}
+
+std::string PyTorchBytes(const std::vector<TestTensor>& tensors) {
+  const std::map<weft_datatype, std::string> storages = {{weft_datatype_fp32, "Float"},
+                                                         {weft_datatype_fp16, "Half"},
+                                                         {weft_datatype_bf16, "BFloat16"}};
+  std::vector<ZipEntry> entries = {{"model/data.pkl"}};
+  std::string pickle = "\x80\x02}";
+  for (const TestTensor& tensor : tensors) {
+    const std::string key = std::to_string(entries.size());
+    entries.push_back({"model/data/" + key, tensor.data});
+    std::string shape;
+    std::string strides;
+    size_t count = 1;
+    for (size_t axis = tensor.shape.size(); axis-- > 0; count *= tensor.shape[axis]) {
+      shape.insert(0, Pickled(tensor.shape[axis]));
+      strides.insert(0, Pickled(count));
+    }
+    pickle +=
+        Concat(Pickled(tensor.name), "ctorch._utils\n_rebuild_tensor_v2\n((", Pickled("storage"),
+               "ctorch\n", storages.at(tensor.datatype), "Storage\n", Pickled(key), Pickled("cpu"),
+               Pickled(count), "tQ", Pickled(0), "(", shape, "t(", strides, "t\x89}tRs");
+  }
+  entries[0].data = pickle + ".";
+  return ZipBytes(entries);
 }
 
 std::string WriteModelFolder(std::string_view config_json, const std::vector<TestTensor>& tensors) {

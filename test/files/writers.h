@@ -41,11 +41,18 @@ struct RwkvBinHeader {
   uint32_t version = 101;
 };
 
+struct ZipEntry {
+  std::string name;
+  std::string data;
+};
+
 // These return a file's contents; WriteTemporaryFile stores them.
 std::string GgufBytes(const std::vector<GgufEntry>& metadata,
                       const std::vector<TestTensor>& tensors);
 std::string SafetensorsBytes(const std::vector<TestTensor>& tensors);
 std::string RwkvBinBytes(const RwkvBinHeader& header, const std::vector<TestTensor>& tensors);
+std::string PyTorchBytes(const std::vector<TestTensor>& tensors);
+std::string ZipBytes(const std::vector<ZipEntry>& entries, bool compressed = false);
 
 // Writes config.json and model.safetensors to a new temporary folder, and returns the folder.
 std::string WriteModelFolder(std::string_view config_json, const std::vector<TestTensor>& tensors);

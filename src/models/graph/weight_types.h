@@ -1,39 +1,59 @@
-// Chooses the type that each matrix is packed in, and keeps the totals.
+// Chooses the type of each tensor, in a quantized file or while loading, and keeps the totals.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "src/files/model_file.h"
 #include "weft.h"
 #include "weft_llm.h"
 
 namespace weft::models {
 
-enum class MatrixRole : uint8_t {
-  kOrdinary,
-  kOutput,     // Its errors reach the logits undamped.
-  kSensitive,  // Small, and never converted.
-};
+enum class MatrixRole : uint8_t { kOrdinary, kOutput, kSensitive };
 
+// Whether a tensor, under its GGUF name, multiplies activations or is a table of embeddings.
+bool IsMatrix(const FileTensor& tensor);
+
+// The mixtures are those of llama-quantize, so a type's name means the same size in both.
 class WeightTypes {
  public:
-  // weft_datatype_invalid keeps the types of the file.
-  explicit WeightTypes(weft_datatype requested);
+  // `requested` is the mixture's main type; weft_datatype_invalid keeps the types of the file.
+  // Here and below, tensors have their GGUF names and shapes.
+  explicit WeightTypes(weft_datatype requested, std::span<const FileTensor> model = {});
 
-  weft_datatype Choose(weft_datatype stored, size_t width, MatrixRole role);
+  // Call once for each matrix.
+  weft_datatype Choose(const FileTensor& matrix);
+  weft_datatype Choose(weft_datatype stored, size_t width, MatrixRole role) {
+    const char* name = role == MatrixRole::kOutput      ? "output.weight"
+                       : role == MatrixRole::kSensitive ? "position_embd.weight"
+                                                        : "blk.0.ffn_up.weight";
+    return Choose({.name = name, .datatype = stored, .shape = {2, width}});
+  }
   void Count(weft_datatype type, size_t rows, size_t width);
 
   std::vector<weft_llm_weight_share> Shares() const;
-  // One line on the matrices that could not take the requested type, or nothing.
+  // One line on the matrices that could not take the mixture's type, or nothing.
   std::string DescribeFallbacks() const;
 
  private:
+  weft_datatype MixtureType(const std::string& name) const;
+  weft_datatype AttentionValueType(size_t layer) const;
+  weft_datatype FeedForwardDownType(size_t layer) const;
+  bool DeservesMoreBits(size_t layer) const;
+
   weft_datatype requested_;
+  size_t layers_ = 0;
+  size_t heads_per_kv_head_ = 1;
+  bool has_experts_ = false;
+  bool tied_ = true;
   std::map<weft_datatype, weft_llm_weight_share> shares_;
-  std::map<weft_datatype, size_t> fallbacks_;
+  std::map<std::pair<weft_datatype, weft_datatype>, size_t> fallbacks_;  // By wanted and taken.
 };
 
 }  // namespace weft::models

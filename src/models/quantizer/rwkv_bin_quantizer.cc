@@ -9,14 +9,12 @@
 #include "src/base/error.h"
 #include "src/files/printable.h"
 #include "src/files/rwkv_bin.h"
-#include "src/models/quantizer/tensor_writer.h"
 #include "src/quantization/retired_formats.h"
 
 namespace weft::models {
-namespace {
 
 // The two ends of the model, and version 7's small matrices, are sensitive to rounding.
-bool KeepsPrecision(const FileTensor& tensor) {
+bool KeepsPrecisionInRwkvBin(const FileTensor& tensor) {
   constexpr std::array kSmall = {"att.w1", "att.w2", "att.a1", "att.a2", "att.v1",
                                  "att.v2", "att.g1", "att.g2", "att.r_k"};
   const auto in_name = [&](const char* part) {
@@ -26,13 +24,6 @@ bool KeepsPrecision(const FileTensor& tensor) {
          std::any_of(kSmall.begin(), kSmall.end(), in_name);
 }
 
-const Format& ChooseFormat(const FileTensor& tensor, const Format& wanted) {
-  const bool fits = tensor.shape.back() % wanted.block_values == 0;
-  return fits && !KeepsPrecision(tensor) ? wanted : GetFormat(tensor.datatype);
-}
-
-}  // namespace
-
 const Format& GetRwkvBinFormat(std::string_view name) {
   std::string names;
   for (const char* known : {"Q4_0", "Q4_1", "Q4_1_O", "Q5_0", "Q5_1", "Q8_0"}) {
@@ -41,8 +32,8 @@ const Format& GetRwkvBinFormat(std::string_view name) {
     }
     names += Concat(names.empty() ? "" : ", ", known);
   }
-  Fail(weft_status_invalid_parameter, "cannot quantize to ", Quoted(name), "; the formats are ",
-       names);
+  Fail(weft_status_invalid_parameter, "cannot quantize an rwkv.cpp file to ", Quoted(name),
+       "; the formats are ", names);
 }
 
 void RequireUnquantized(const ModelFile& file) {
@@ -53,14 +44,16 @@ void RequireUnquantized(const ModelFile& file) {
   }
 }
 
-void QuantizeRwkvBin(const ModelFile& input, const Format& format, pthreadpool_t pool,
-                     const TensorObserver& observe, AtomicFile& output) {
-  rwkv_bin::WriteHeader(input.metadata(), format.name, output);
+void QuantizeRwkvBin(const ModelFile& input, const Format& format, const TensorObserver& observe,
+                     TensorWriter& writer) {
+  rwkv_bin::WriteHeader(input.metadata(), format.name, writer.output());
   for (const FileTensor& tensor : input.tensors()) {
-    const Format& chosen = ChooseFormat(tensor, format);
+    const bool converted =
+        tensor.RowLength() % format.block_values == 0 && !KeepsPrecisionInRwkvBin(tensor);
+    const Format& chosen = converted ? format : GetFormat(tensor.datatype);
     observe(tensor, chosen);
-    rwkv_bin::WriteRecord(tensor.name, chosen.name, tensor.shape, output);
-    WriteTensorData(tensor, chosen, pool, output);
+    rwkv_bin::WriteRecord(tensor.name, chosen.name, tensor.shape, writer.output());
+    writer.Write(tensor, chosen);
   }
 }
 

@@ -4,10 +4,9 @@
 #include <functional>
 #include <string_view>
 
-#include "src/files/atomic_file.h"
 #include "src/files/model_file.h"
+#include "src/models/quantizer/tensor_writer.h"
 #include "src/quantization/format.h"
-#include "weft.h"
 
 namespace weft::models {
 
@@ -17,11 +16,13 @@ const Format& GetRwkvBinFormat(std::string_view name);
 // Fails unless every tensor is f32 or f16.
 void RequireUnquantized(const ModelFile& file);
 
+bool KeepsPrecisionInRwkvBin(const FileTensor& tensor);
+
 // Hears of each tensor, and of the format that it takes, before it is written.
 using TensorObserver = std::function<void(const FileTensor& tensor, const Format& format)>;
 
-// `input` has passed RequireUnquantized. The caller commits `output`.
-void QuantizeRwkvBin(const ModelFile& input, const Format& format, pthreadpool_t pool,
-                     const TensorObserver& observe, AtomicFile& output);
+// `input` has passed RequireUnquantized. The caller commits the writer's output.
+void QuantizeRwkvBin(const ModelFile& input, const Format& format, const TensorObserver& observe,
+                     TensorWriter& writer);
 
 }  // namespace weft::models

@@ -1,0 +1,142 @@
+#include "src/models/quantizer/quantizer.h"
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "src/base/error.h"
+#include "src/files/gguf.h"
+#include "src/files/gguf_metadata.h"
+#include "src/models/architectures/architecture.h"
+#include "src/models/graph/weight_types.h"
+#include "src/models/quantizer/rwkv_bin_quantizer.h"
+#include "src/models/quantizer/tensor_writer.h"
+#include "src/text/gguf_vocabulary.h"
+
+namespace weft::models {
+namespace {
+
+constexpr uint32_t kQuantizationVersion = 2;  // Of GGUF's block layouts.
+
+// The label by which other programs show a file's mixture.
+uint32_t FileTypeLabel(weft_datatype type) {
+  static const std::map<weft_datatype, uint32_t> labels = {{weft_datatype_fp32, 0},
+                                                           {weft_datatype_fp16, 1},
+                                                           {weft_datatype_q4_0, 2},
+                                                           {weft_datatype_q4_1, 3},
+                                                           {weft_datatype_q8_0, 7},
+                                                           {weft_datatype_q5_0, 8},
+                                                           {weft_datatype_q5_1, 9},
+                                                           {weft_datatype_q2_k, 10},
+                                                           {weft_datatype_q3_k, 12},
+                                                           {weft_datatype_q4_k, 15},
+                                                           {weft_datatype_q5_k, 17},
+                                                           {weft_datatype_q6_k, 18},
+                                                           {weft_datatype_iq4_nl, 25},
+                                                           {weft_datatype_iq4_xs, 30},
+                                                           {weft_datatype_bf16, 32},
+                                                           {weft_datatype_mxfp4, 38},
+                                                           {weft_datatype_nuq, gguf::kNuqTypeId}};
+  return labels.at(type);
+}
+
+// Rounding cannot be undone, so the source is never replaced.
+void RequireOtherFile(const ModelFile& input, const std::string& output) {
+  std::set<std::string> paths = {input.path()};
+  for (const FileTensor& tensor : input.tensors()) paths.insert(tensor.file->path());
+  for (const std::string& path : paths) {
+    std::error_code missing;
+    Require(!std::filesystem::equivalent(path, output, missing), output,
+            ": the output is the input; name another file");
+  }
+}
+
+size_t CountValues(std::span<const FileTensor> tensors) {
+  size_t count = 0;
+  for (const FileTensor& tensor : tensors) count += tensor.ElementCount();
+  return count;
+}
+
+TensorWriter::Observer ReportProgress(const QuantizeOptions& options, size_t total) {
+  return [&options, total, done = size_t{0}](size_t values) mutable {
+    if (options.progress) options.progress(done += values, total);
+  };
+}
+
+GgufModel DescribeOutput(const ModelFile& input, const std::string& tokenizer_path) {
+  ReadVocabularySize(input);  // Refuses an unknown architecture.
+  Require(input.container() == Container::kGguf && tokenizer_path.empty(), "the input is not GGUF");
+  GgufModel model = {GgufMetadata(input), {}};
+  for (const FileTensor& tensor : input.tensors()) {
+    model.tensors.push_back(input.GetTensor(tensor.name));  // Refuses an unknown type.
+  }
+  return model;
+}
+
+QuantizeReport WriteQuantizedGguf(const ModelFile& input, const std::string& output_path,
+                                  const QuantizeOptions& options) {
+  const weft_datatype requested = GetFormat(options.type).datatype;
+  GgufModel model = DescribeOutput(input, options.tokenizer_path);
+  model.metadata.Set("general.file_type", FileTypeLabel(requested));
+  model.metadata.Set("general.quantization_version", kQuantizationVersion);
+  model.metadata.EraseKeysStartingWith("quantize.");  // How an earlier quantizer was calibrated.
+
+  WeightTypes mixture(requested, model.tensors);
+  std::vector<weft_datatype> types;
+  types.reserve(model.tensors.size());
+  for (const FileTensor& tensor : model.tensors) {
+    types.push_back(IsMatrix(tensor) ? mixture.Choose(tensor) : weft_datatype_fp32);
+    mixture.Count(types.back(), tensor.RowCount(), tensor.RowLength());
+  }
+
+  AtomicFile output(output_path);
+  TensorWriter writer(output, options.pool, ReportProgress(options, CountValues(model.tensors)));
+  const auto write = [&](size_t i) { writer.Write(model.tensors[i], GetFormat(types[i])); };
+  WriteGguf(std::move(model.metadata), model.tensors, types, write, output);
+  output.Commit();
+  return {mixture.Shares(), mixture.DescribeFallbacks()};
+}
+
+QuantizeReport WriteQuantizedRwkvBin(const ModelFile& input, const std::string& output_path,
+                                     const QuantizeOptions& options) {
+  const Format& format = GetRwkvBinFormat(options.type);
+  Require(options.tokenizer_path.empty(), "an rwkv.cpp file cannot hold a tokenizer");
+  RequireUnquantized(input);
+  std::map<weft_datatype, weft_llm_weight_share> shares;
+  size_t unfit = 0;
+  const auto count = [&](const FileTensor& tensor, const Format& chosen) {
+    weft_llm_weight_share& share = shares[chosen.datatype];
+    share = {chosen.datatype, share.parameters + tensor.ElementCount(),
+             share.bytes + chosen.Bytes(tensor.ElementCount())};
+    if (&chosen != &format && !KeepsPrecisionInRwkvBin(tensor)) ++unfit;
+  };
+  AtomicFile output(output_path);
+  TensorWriter writer(output, options.pool, ReportProgress(options, CountValues(input.tensors())));
+  QuantizeRwkvBin(input, format, count, writer);
+  output.Commit();
+
+  QuantizeReport report{};
+  for (const auto& [type, share] : shares) report.shares.push_back(share);
+  if (unfit > 0) {
+    report.fallbacks =
+        Concat("matrices whose width is no whole number of blocks keep their type (", unfit, ")");
+  }
+  return report;
+}
+
+}  // namespace
+
+QuantizeReport Quantize(const std::string& input, const std::string& output,
+                        const QuantizeOptions& options) {
+  const ModelFile file = ModelFile::Open(input);
+  RequireOtherFile(file, output);
+  QuantizeReport report = file.container() == Container::kRwkvBin
+                              ? WriteQuantizedRwkvBin(file, output, options)
+                              : WriteQuantizedGguf(file, output, options);
+  for (const FileTensor& tensor : file.tensors()) report.input_bytes += tensor.data.size();
+  for (const weft_llm_weight_share& share : report.shares) report.output_bytes += share.bytes;
+  return report;
+}
+
+}  // namespace weft::models
