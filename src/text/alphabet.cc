@@ -3,19 +3,28 @@
 #include <array>
 #include <charconv>
 
+#include "src/text/unicode.h"
+
 namespace weft {
 namespace {
 
-// The byte that each code point stands for, or -1. A printable Latin-1 character stands for itself;
-// the other 68 bytes take the code points from 256 on.
+// The code point that stands for each byte. A printable Latin-1 character stands for itself; the
+// other 68 bytes take the code points from 256 on.
+constexpr auto kCodePointOfByte = [] {
+  std::array<int16_t, 256> code_points{};
+  int16_t next = 256;
+  for (int16_t byte = 0; byte < 256; ++byte) {
+    const bool is_printable = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+    code_points[byte] = is_printable ? byte : next++;
+  }
+  return code_points;
+}();
+
+// The reverse, or -1.
 constexpr auto kByteOfCodePoint = [] {
   std::array<int16_t, 256 + 68> bytes{};
   bytes.fill(-1);
-  size_t next = 256;
-  for (int16_t byte = 0; byte < 256; ++byte) {
-    const bool is_printable = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    bytes[is_printable ? byte : next++] = byte;
-  }
+  for (int16_t byte = 0; byte < 256; ++byte) bytes[kCodePointOfByte[byte]] = byte;
   return bytes;
 }();
 
@@ -60,6 +69,22 @@ void AppendWithSpacesForMarks(std::string& result, std::string_view text) {
 TokenKind AppendUnspelled(std::string& bytes, std::string_view spelling, Alphabet alphabet) {
   return alphabet == Alphabet::kByteLevel ? AppendByteLevel(bytes, spelling)
                                           : AppendSentencePiece(bytes, spelling);
+}
+
+std::string Spell(std::string_view bytes, TokenKind kind, Alphabet alphabet) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string spelling;
+  for (const char byte : bytes) {
+    const auto value = static_cast<uint8_t>(byte);
+    if (alphabet == Alphabet::kByteLevel) {
+      AppendCharacter(spelling, kCodePointOfByte[value]);
+    } else if (kind == TokenKind::kByte) {
+      spelling += {'<', '0', 'x', kDigits[value / 16], kDigits[value % 16], '>'};
+    } else {
+      spelling += byte == ' ' ? kSpaceMark : std::string_view(&byte, 1);
+    }
+  }
+  return spelling;
 }
 
 void AddSpelled(Vocabulary& vocabulary, std::string_view spelling, Alphabet alphabet) {

@@ -22,6 +22,9 @@ void AppendWithSpacesForMarks(std::string& result, std::string_view text);
 // text is ever turned into, kLiteral.
 TokenKind AppendUnspelled(std::string& bytes, std::string_view spelling, Alphabet alphabet);
 
+// The reverse, for a piece or a byte.
+std::string Spell(std::string_view bytes, TokenKind kind, Alphabet alphabet);
+
 void AddSpelled(Vocabulary& vocabulary, std::string_view spelling, Alphabet alphabet);
 
 }  // namespace weft

@@ -13,8 +13,8 @@ namespace {
 
 class BpeTokenizer : public Tokenizer {
  public:
-  explicit BpeTokenizer(BpeDefinition definition)
-      : Tokenizer(std::move(definition.vocabulary)),
+  explicit BpeTokenizer(TokenizerDefinition definition)
+      : Tokenizer(std::move(definition.vocabulary), std::move(definition.conventions)),
         nfc_(definition.nfc),
         leading_space_(definition.leading_space),
         keeps_whole_words_(definition.keeps_whole_words),
@@ -31,16 +31,16 @@ class BpeTokenizer : public Tokenizer {
  private:
   // The state of one call.
   struct Encoding {
-    bool parse_control;
+    EncodeOptions options;
     std::vector<Token>& tokens;
     WordMerger merger;
   };
 
-  void Append(std::string_view text, bool parse_control,
+  void Append(std::string_view text, EncodeOptions options,
               std::vector<Token>& tokens) const override {
-    Encoding encoding = {parse_control, tokens, WordMerger(table_)};
+    Encoding encoding = {options, tokens, WordMerger(table_)};
     ForEachPassage(text, raw_tokens_, encoding, [&](std::string_view raw) {
-      ForEachPassage(Normalize(raw), normalized_tokens_, encoding,
+      ForEachPassage(Normalize(raw, options.shares_leading_space), normalized_tokens_, encoding,
                      [&](std::string_view passage) { AppendPassage(passage, encoding); });
     });
   }
@@ -52,7 +52,8 @@ class BpeTokenizer : public Tokenizer {
       const Trie::Match match = added_tokens.FindLongestPrefix(text.substr(next));
       if (match.size == 0) {
         ++next;
-      } else if (!encoding.parse_control && vocabulary().Kind(match.token) == TokenKind::kControl) {
+      } else if (!encoding.options.parse_control &&
+                 vocabulary().Kind(match.token) == TokenKind::kControl) {
         next += match.size;
       } else {
         if (next > 0) on_passage(text.substr(0, next));
@@ -63,8 +64,9 @@ class BpeTokenizer : public Tokenizer {
     if (!text.empty()) on_passage(text);
   }
 
-  std::string Normalize(std::string_view text) const {
-    std::string result = leading_space_ == LeadingSpace::kEach ? " " : "";
+  std::string Normalize(std::string_view text, bool shares_leading_space) const {
+    const bool has_space = shares_leading_space && text.starts_with(' ');
+    std::string result = leading_space_ == LeadingSpace::kEach && !has_space ? " " : "";
     if (table_.alphabet() == Alphabet::kSentencePiece) {
       AppendWithSpacesForMarks(result, text);
     } else {
@@ -96,8 +98,8 @@ class BpeTokenizer : public Tokenizer {
     std::vector<Trie::Entry> entries;
     for (const AddedToken& added : added_tokens) {
       if (added.normalized != normalized || added.text.empty()) continue;
-      entries.push_back(
-          {normalized ? texts.emplace_back(Normalize(added.text)) : added.text, added.token});
+      entries.push_back({normalized ? texts.emplace_back(Normalize(added.text, false)) : added.text,
+                         added.token});
     }
     return Trie(std::move(entries));
   }
@@ -113,7 +115,7 @@ class BpeTokenizer : public Tokenizer {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> MakeBpeTokenizer(BpeDefinition definition) {
+std::unique_ptr<Tokenizer> MakeBpeTokenizer(TokenizerDefinition definition) {
   return std::make_unique<BpeTokenizer>(std::move(definition));
 }
 

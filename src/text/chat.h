@@ -45,18 +45,21 @@ class Chat {
   // starts with it where it belongs there. The answer may have been cut short, or be empty.
   std::vector<Token> EncodeNextTurn(std::span<const Token> answer, std::string_view text) const;
 
-  // An answer ends at one of these tokens, which include the model's own, or at one of the strings.
-  std::span<const Token> end_tokens() const { return end_tokens_; }
+  // An answer ends at one of these tokens, or at one of the strings.
+  std::span<const Token> end_tokens() const { return tokenizer_.end_tokens(); }
   std::span<const std::string> stop_strings() const { return stop_strings_; }
 
  private:
   friend class AnswerReader;
+  class Writer;
+
+  std::string RestThroughStopString(std::span<const Token> answer) const;
 
   const Tokenizer& tokenizer_;
   const ChatFormat& format_;
-  std::string preamble_;        // Starts the system turn.
-  std::string default_system_;  // Stands in for a missing system message.
-  std::vector<Token> end_tokens_;
+  std::string preamble_;
+  std::string default_system_;   // Stands in for a missing system message.
+  std::vector<Token> controls_;  // Those that the format spells.
   std::vector<std::string> stop_strings_;
 };
 
@@ -67,12 +70,14 @@ class AnswerReader {
  public:
   explicit AnswerReader(const Chat& chat);
 
-  // The result lives as long as the tokenizer.
+  // The result is valid until the next call.
   std::string_view Read(Token token);
 
  private:
+  std::string_view ReadChannels(Token token);
+
   const Chat* chat_;
-  std::string header_;  // Of the message being opened.
+  std::string text_;  // The first result, or the header being read.
   bool in_header_;
   bool in_thought_ = false;
   bool is_first_ = true;

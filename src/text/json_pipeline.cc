@@ -4,7 +4,7 @@
 
 #include "src/base/error.h"
 #include "src/files/printable.h"
-#include "src/text/splitter.h"
+#include "src/text/split_rules.h"
 
 namespace weft {
 namespace {
@@ -29,10 +29,10 @@ bool Replaces(const Metadata& step, std::string_view from, std::string_view to) 
          step.Get<std::string_view>("content") == to;
 }
 
-// Reads steps in order, and refuses any order that BpeDefinition cannot express.
+// Reads steps in order, and refuses any order that TokenizerDefinition cannot express.
 class PipelineReader {
  public:
-  explicit PipelineReader(BpeDefinition& definition) : definition_(definition) {}
+  explicit PipelineReader(TokenizerDefinition& definition) : definition_(definition) {}
 
   void ReadNormalizer(const Metadata& step) {
     if (Type(step) == "NFC") {
@@ -142,7 +142,7 @@ class PipelineReader {
     definition_.split_patterns.push_back(pattern.Get<std::string>("Regex"));
   }
 
-  BpeDefinition& definition_;
+  TokenizerDefinition& definition_;
   bool is_byte_level_ = false;
   bool marks_spaces_ = false;
 };
@@ -167,7 +167,7 @@ void RefuseSetting(const Metadata& object, std::string_view owner, std::string_v
        object.Describe(key), " is not supported");
 }
 
-void ReadPipeline(const Metadata& file, BpeDefinition& definition) {
+void ReadPipeline(const Metadata& file, TokenizerDefinition& definition) {
   PipelineReader reader(definition);
   for (const Metadata& step : ListSteps(file, "normalizer", "normalizers")) {
     reader.ReadNormalizer(step);

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "src/files/metadata.h"
-#include "src/text/bpe_tokenizer.h"
+#include "src/text/definition.h"
 
 namespace weft {
 
@@ -17,7 +17,7 @@ namespace weft {
 // Sets the alphabet, the normalization, the leading space and the split patterns from the
 // normalizer and the pre-tokenizer, and checks that the decoder undoes them. Needs the added
 // tokens.
-void ReadPipeline(const Metadata& file, BpeDefinition& definition);
+void ReadPipeline(const Metadata& file, TokenizerDefinition& definition);
 
 // The id that the post-processor puts before a text.
 std::optional<size_t> ReadBeginId(const Metadata& file);

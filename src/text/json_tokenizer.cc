@@ -1,16 +1,14 @@
-#include "src/text/json_tokenizer.h"
-
-#include <filesystem>
+// Reads the tokens and merges of a tokenizer.json.
+#include <memory>
 #include <nlohmann/json.hpp>
-#include <system_error>
 #include <utility>
 
 #include "src/base/error.h"
 #include "src/files/file_error.h"
 #include "src/files/metadata.h"
 #include "src/files/printable.h"
-#include "src/text/bpe_tokenizer.h"
 #include "src/text/json_pipeline.h"
+#include "src/text/readers.h"
 
 namespace weft {
 namespace {
@@ -60,7 +58,7 @@ void CheckModel(const Metadata& model) {
   }
 }
 
-void ReadModelOptions(const Metadata& model, BpeDefinition& definition) {
+void ReadModelOptions(const Metadata& model, TokenizerDefinition& definition) {
   const bool is_byte_level = definition.merges.alphabet == Alphabet::kByteLevel;
   const bool falls_back = model.Get("byte_fallback", false);
   if (!is_byte_level && !falls_back) {
@@ -88,12 +86,12 @@ AddedToken ReadAddedToken(const Metadata& added, EntryList& entries) {
     if (added.Get(key, false)) RefuseSetting(added, Concat("the added token ", Quoted(text)), key);
   }
   const auto id = added.Get<size_t>("id");
-  const bool is_control = added.Get("special", false);
+  const bool is_control = added.Get("special", false) || MarksTurns(text);
   EntryList::Entry& entry = entries.At(id);
   if (is_control || entry.text != text) {
     entry = {text, is_control ? TokenKind::kControl : TokenKind::kLiteral};
   }
-  return {text, static_cast<Token>(id), added.Get("normalized", !is_control)};
+  return {std::string(text), static_cast<Token>(id), added.Get("normalized", !is_control)};
 }
 
 MergeRules::Pair ReadMerge(const nlohmann::json& merge) {
@@ -104,55 +102,14 @@ MergeRules::Pair ReadMerge(const nlohmann::json& merge) {
   return {merge[0].get_ref<const std::string&>(), merge[1].get_ref<const std::string&>()};
 }
 
-std::optional<Metadata> FindCompanion(std::filesystem::path path, std::string_view name) {
-  std::error_code counts_as_absent;
-  if (path.filename() != "tokenizer.json" ||
-      !std::filesystem::exists(path.replace_filename(name), counts_as_absent)) {
-    return std::nullopt;
-  }
-  return Metadata::FromJsonFile(path);
-}
-
-// A token is given as its text, or as an object that holds the text.
-void ReadEndName(const Metadata& config, BpeDefinition& definition) {
-  if (!config.Has("eos_token")) return;
-  const auto name = config.json()["eos_token"].is_object()
-                        ? config.Get<Metadata>("eos_token").Get<std::string_view>("content")
-                        : config.Get<std::string_view>("eos_token");
-  for (const AddedToken& added : definition.added_tokens) {
-    if (added.text == name) definition.vocabulary.AddEndToken(added.token);
-  }
-}
-
-void ReadEndIds(const Metadata& config, Vocabulary& vocabulary) {
-  constexpr std::string_view kKey = "eos_token_id";
-  if (!config.Has(kKey)) return;
-  const auto ids = config.IsArray(kKey) ? config.Get<std::vector<int64_t>>(kKey)
-                                        : std::vector{config.Get<int64_t>(kKey)};
-  for (const int64_t id : ids) {
-    // A model with a smaller vocabulary often keeps the default id of its family.
-    if (static_cast<size_t>(id) < vocabulary.size()) vocabulary.AddEndToken(id);
-  }
-}
-
-void ReadEndTokens(const std::string& path, BpeDefinition& definition) {
-  if (const auto config = FindCompanion(path, "tokenizer_config.json")) {
-    ReadEndName(*config, definition);
-  }
-  auto config = FindCompanion(path, "generation_config.json");
-  if (!config) config = FindCompanion(path, "config.json");
-  if (config) ReadEndIds(*config, definition.vocabulary);
-  definition.vocabulary.AddEndTokensByName();
-}
-
 }  // namespace
 
-std::unique_ptr<Tokenizer> LoadJsonTokenizer(const std::string& path) {
+TokenizerDefinition ReadJsonTokenizer(const std::string& path) {
   const Metadata file = Metadata::FromJsonFile(path);
   RequireValid(file.Has("model"), path, ": this JSON file is not a tokenizer");
   const auto model = file.Get<Metadata>("model");
   CheckModel(model);
-  BpeDefinition definition;
+  TokenizerDefinition definition = {.source = std::make_shared<Metadata>(file)};
   EntryList entries(path);
   ReadPieces(model, entries);
   for (const Metadata& added : file.Get<std::vector<Metadata>>("added_tokens", {})) {
@@ -161,17 +118,16 @@ std::unique_ptr<Tokenizer> LoadJsonTokenizer(const std::string& path) {
   ReadPipeline(file, definition);
   ReadModelOptions(model, definition);
   definition.vocabulary = entries.ToVocabulary(definition.merges.alphabet);
-  ReadEndTokens(path, definition);
   const std::optional<size_t> begin = ReadBeginId(file);
-  return WithContext(
+  WithContext(
       [&] {
         if (begin) definition.vocabulary.SetBeginToken(*begin);
         for (const auto& merge : model.json()["merges"]) {
           definition.merges.pairs.push_back(ReadMerge(merge));
         }
-        return MakeBpeTokenizer(std::move(definition));
       },
       path);
+  return definition;
 }
 
 }  // namespace weft

@@ -3,12 +3,12 @@
 #include "src/text/sampler.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "src/base/arithmetic.h"
 #include "src/base/error.h"
@@ -19,6 +19,7 @@ namespace {
 constexpr size_t kLanes = 4;
 constexpr size_t kBlockSize = 64;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kLargest = std::numeric_limits<float>::max();
 // A token less likely than the best by more than this power of two is never chosen.
 constexpr float kLeastExponent = -40;
 
@@ -49,17 +50,6 @@ Floats Exp2(Floats x) {
   return Keep(std::bit_cast<Floats>(scaled), x >= kLeastExponent);
 }
 
-// Calls `action` with the index and the logits of each block. The last is filled up with bans.
-void ForEachBlock(std::span<const float> logits, const auto& action) {
-  const size_t whole = logits.size() / kBlockSize;
-  for (size_t block = 0; block < whole; ++block) action(block, &logits[block * kBlockSize]);
-  if (logits.size() % kBlockSize == 0) return;
-  std::array<float, kBlockSize> last{};
-  last.fill(-kInfinity);
-  std::ranges::copy(logits.subspan(whole * kBlockSize), last.begin());
-  action(whole, last.data());
-}
-
 // The index at which the running sum of `weights` passes `target`, which is left relative to that
 // index. If rounding keeps the sum short, the last index that has weight.
 size_t Locate(std::span<const float> weights, double& target) {
@@ -80,46 +70,93 @@ Sampler::Sampler(const SamplerSettings& settings)
       scale_(settings.temperature > 0 ? std::numbers::log2e_v<float> / settings.temperature
                                       : kInfinity),
       random_(settings.seed) {
-  Require(settings.temperature >= 0 && settings.temperature < kInfinity,
-          "temperature must be finite and at least 0, not ", settings.temperature);
-  Require(settings.top_p >= 0 && settings.top_p <= 1, "top-p must be from 0 to 1, not ",
-          settings.top_p);
+  settings.Check();
 }
 
-Token Sampler::Sample(std::span<const float> logits, std::span<const Token> /*history*/) {
+Token Sampler::Sample(std::span<const float> logits, std::span<const Token> history) {
   Require(!logits.empty() && logits.size() <= std::numeric_limits<Token>::max() - kBlockSize,
           "cannot sample from ", logits.size(), " logits");
-  const float best = FindMaxima(logits);
-  if (scale_ == kInfinity || settings_.top_p == 0) {
-    const auto block = std::ranges::find(maxima_, best) - maxima_.begin();
-    return static_cast<Token>(
-        std::find(logits.begin() + block * ptrdiff_t{kBlockSize}, logits.end(), best) -
-        logits.begin());
-  }
+  ListBlocks(logits);
+  Penalize(history);
+  const float best = FindMaxima();
+  if (scale_ == kInfinity || settings_.top_p == 0) return FindBest(best);
+  const float min_p_floor =
+      settings_.min_p > 0 ? best + std::log2(settings_.min_p) / scale_ : -kInfinity;
+  // Top-p is a share of all that top-k keeps, so then min-p can skip no block.
+  float floor = best + kLeastExponent / scale_;
+  if (settings_.top_p == 1) floor = std::max(floor, min_p_floor);
   double total = 0;
-  if (settings_.top_k > 0 && settings_.top_k < logits.size()) {
-    const Candidate first_dropped = FindRanked(logits, settings_.top_k);
-    Weigh(logits, best, first_dropped.logit);
-    total = KeepBetter(logits, first_dropped);
+  if (settings_.top_k > 0 && settings_.top_k < size_) {
+    const Candidate first_dropped = FindRanked(settings_.top_k);
+    Weigh(best, std::max(floor, first_dropped.logit));
+    total = KeepBetter(first_dropped);
   } else {
-    total = Weigh(logits, best, best + kLeastExponent / scale_);
+    total = Weigh(best, floor);
   }
-  if (settings_.top_p == 1) return Draw(total);
+  const double limit = settings_.top_p * total;
+  if (settings_.min_p > 0) total = KeepBetter({min_p_floor, std::numeric_limits<Token>::max()});
+  if (total <= limit) return Draw(total);
   // A token is within top-p if those better than it hold less than that share. If they hold more,
   // the next draw is among them alone, which halves the mass on average.
-  for (const double limit = settings_.top_p * total;;) {
+  while (true) {
     const Token token = Draw(total);
-    total = KeepBetter(logits, {logits[token], token});
+    total = KeepBetter({Logit(token), token});
     if (total < limit || total == 0) return token;
   }
 }
 
+// The last block is filled up with bans.
+void Sampler::ListBlocks(std::span<const float> logits) {
+  size_ = logits.size();
+  blocks_.resize(DivideRoundUp(size_, kBlockSize));
+  copies_.resize(blocks_.size() * kBlockSize);
+  const size_t last = blocks_.size() - 1;
+  for (size_t block = 0; block < last; ++block) blocks_[block] = &logits[block * kBlockSize];
+  float* tail = &copies_[last * kBlockSize];
+  std::fill_n(tail, kBlockSize, -kInfinity);
+  std::ranges::copy(logits.subspan(last * kBlockSize), tail);
+  blocks_[last] = tail;
+}
+
+float Sampler::Logit(Token token) const { return blocks_[token / kBlockSize][token % kBlockSize]; }
+
+float& Sampler::WritableLogit(Token token) {
+  const size_t block = token / kBlockSize;
+  float* copy = &copies_[block * kBlockSize];
+  if (blocks_[block] != copy) std::copy_n(std::exchange(blocks_[block], copy), kBlockSize, copy);
+  return copies_[token];
+}
+
+void Sampler::Penalize(std::span<const Token> history) {
+  const float repetition = settings_.repetition_penalty;
+  if (repetition == 1 && settings_.presence_penalty == 0 && settings_.frequency_penalty == 0)
+    return;
+  if (settings_.penalty_window > 0) {
+    history = history.last(std::min(history.size(), settings_.penalty_window));
+  }
+  counts_.resize(size_);
+  for (const Token token : history) {
+    if (static_cast<size_t>(token) < size_) ++counts_[token];
+  }
+  for (const Token token : history) {
+    if (static_cast<size_t>(token) >= size_ || counts_[token] == 0) continue;
+    const double count = std::exchange(counts_[token], 0);
+    float& logit = WritableLogit(token);
+    if (!std::isfinite(logit)) continue;
+    const double scaled = logit > 0 ? double{logit} / repetition : double{logit} * repetition;
+    logit = static_cast<float>(std::clamp<double>(
+        scaled - settings_.presence_penalty - count * settings_.frequency_penalty, -kLargest,
+        kLargest));
+  }
+}
+
 // Returns the best logit.
-float Sampler::FindMaxima(std::span<const float> logits) {
-  maxima_.resize(DivideRoundUp(logits.size(), kBlockSize));
+float Sampler::FindMaxima() {
+  maxima_.resize(blocks_.size());
   float best = -kInfinity;
   Integers all_valid = ~Integers{};
-  ForEachBlock(logits, [&](size_t block, const float* values) {
+  for (size_t block = 0; block < blocks_.size(); ++block) {
+    const float* values = blocks_[block];
     Floats maxima = Load(values);
     for (size_t i = 0; i < kBlockSize; i += 2 * kLanes) {
       const Floats low = Load(values + i);
@@ -129,16 +166,23 @@ float Sampler::FindMaxima(std::span<const float> logits) {
     }
     maxima_[block] = std::max({maxima[0], maxima[1], maxima[2], maxima[3]});
     best = std::max(best, maxima_[block]);
-  });
+  }
   if ((all_valid[0] & all_valid[1] & all_valid[2] & all_valid[3]) == 0 || best == -kInfinity) {
     Fail(weft_status_not_finite, "the logits are NaN or infinite");
   }
   return best;
 }
 
+Token Sampler::FindBest(float best) const {
+  auto token =
+      static_cast<Token>((std::ranges::find(maxima_, best) - maxima_.begin()) * kBlockSize);
+  while (Logit(token) != best) ++token;
+  return token;
+}
+
 // The token that has `rank` better ones.
-Sampler::Candidate Sampler::FindRanked(std::span<const float> logits, size_t rank) {
-  candidates_.reserve(logits.size());
+Sampler::Candidate Sampler::FindRanked(size_t rank) {
+  candidates_.reserve(blocks_.size() * kBlockSize);
   float floor = -kInfinity;
   if (rank < maxima_.size()) {  // Enough tokens reach the block maximum of that rank.
     for (const float maximum : maxima_) candidates_.push_back({maximum, 0});
@@ -146,9 +190,10 @@ Sampler::Candidate Sampler::FindRanked(std::span<const float> logits, size_t ran
   }
   for (size_t block = 0; block < maxima_.size(); ++block) {
     if (maxima_[block] < floor) continue;
-    for (size_t i = block * kBlockSize; i < std::min((block + 1) * kBlockSize, logits.size());
-         ++i) {
-      if (logits[i] >= floor) candidates_.push_back({logits[i], static_cast<Token>(i)});
+    for (size_t i = 0; i < kBlockSize; ++i) {
+      const float logit = blocks_[block][i];
+      if (logit >= floor)
+        candidates_.push_back({logit, static_cast<Token>(block * kBlockSize + i)});
     }
   }
   return SelectCandidate(rank);
@@ -166,12 +211,14 @@ Sampler::Candidate Sampler::SelectCandidate(size_t rank) {
 }
 
 // Gives weights to the blocks that reach `floor`, and returns their total.
-double Sampler::Weigh(std::span<const float> logits, float best, float floor) {
+double Sampler::Weigh(float best, float floor) {
   masses_.assign(maxima_.size(), 0);
   weights_.resize(maxima_.size() * kBlockSize);
   double total = 0;
-  ForEachBlock(logits, [&, scale = scale_](size_t block, const float* values) {
-    if (maxima_[block] < floor) return;
+  const float scale = scale_;
+  for (size_t block = 0; block < blocks_.size(); ++block) {
+    if (maxima_[block] < floor) continue;
+    const float* values = blocks_[block];
     float* weights = &weights_[block * kBlockSize];
     Floats sums = {};
     for (size_t i = 0; i < kBlockSize; i += kLanes) {
@@ -180,16 +227,17 @@ double Sampler::Weigh(std::span<const float> logits, float best, float floor) {
       sums += weight;
     }
     total += masses_[block] = Sum(sums);
-  });
+  }
   return total;
 }
 
 // Takes the weight from `pivot` and from every worse token, and returns the total that is left.
-double Sampler::KeepBetter(std::span<const float> logits, Candidate pivot) {
+double Sampler::KeepBetter(Candidate pivot) {
   double total = 0;
-  ForEachBlock(logits, [&](size_t block, const float* values) {
+  for (size_t block = 0; block < blocks_.size(); ++block) {
     if (maxima_[block] < pivot.logit) masses_[block] = 0;
-    if (masses_[block] == 0) return;
+    if (masses_[block] == 0) continue;
+    const float* values = blocks_[block];
     float* weights = &weights_[block * kBlockSize];
     Integers tokens = Integers{0, 1, 2, 3} + static_cast<Token>(block * kBlockSize);
     Floats sums = {};
@@ -202,7 +250,7 @@ double Sampler::KeepBetter(std::span<const float> logits, Candidate pivot) {
       sums += weight;
     }
     total += masses_[block] = Sum(sums);
-  });
+  }
   return total;
 }
 

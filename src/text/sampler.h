@@ -28,20 +28,29 @@ class Sampler {
     Token token;
   };
 
-  float FindMaxima(std::span<const float> logits);
-  Candidate FindRanked(std::span<const float> logits, size_t rank);
+  void ListBlocks(std::span<const float> logits);
+  float Logit(Token token) const;
+  float& WritableLogit(Token token);
+  void Penalize(std::span<const Token> history);
+  float FindMaxima();
+  Token FindBest(float best) const;
+  Candidate FindRanked(size_t rank);
   Candidate SelectCandidate(size_t rank);
-  double Weigh(std::span<const float> logits, float best, float floor);
-  double KeepBetter(std::span<const float> logits, Candidate pivot);
+  double Weigh(float best, float floor);
+  double KeepBetter(Candidate pivot);
   Token Draw(double total);
 
   SamplerSettings settings_;
   float scale_;             // Turns logits into exponents of two.
   std::mt19937_64 random_;  // The standard fixes its output, unlike a distribution's.
   std::vector<Candidate> candidates_;
-  std::vector<float> maxima_;   // Of the logits, per block.
-  std::vector<float> masses_;   // Sums of the weights, per block.
-  std::vector<float> weights_;  // Unscaled probabilities. Stale in a block without mass.
+  size_t size_ = 0;
+  std::vector<const float*> blocks_;  // The caller's logits, or their copies once changed.
+  std::vector<float> copies_;
+  std::vector<uint32_t> counts_;  // Of each token in the history. All zero between calls.
+  std::vector<float> maxima_;     // Of the logits, per block.
+  std::vector<float> masses_;     // Sums of the weights, per block.
+  std::vector<float> weights_;    // Unscaled probabilities. Stale in a block without mass.
 };
 
 }  // namespace weft

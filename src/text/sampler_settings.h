@@ -9,6 +9,9 @@ namespace weft {
 // They apply in transformers' order: penalties, temperature, top-k, top-p, min-p. Among equal
 // logits, the lower id ranks first.
 struct SamplerSettings {
+  // Fails, naming the setting, if one is out of range.
+  void Check() const;
+
   float temperature = 1;  // 0 takes the best token.
   size_t top_k = 0;       // Keeps this many of the best tokens; 0 keeps all.
   float top_p = 1;        // Keeps the fewest best tokens that hold this share of the probability.

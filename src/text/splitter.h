@@ -10,11 +10,6 @@ struct pcre2_real_code_8;
 
 namespace weft {
 
-// The split rules of model families, in the syntax of tokenizer.json.
-constexpr std::string_view kDigitPattern = R"(\p{N})";
-constexpr std::string_view kGpt2Pattern =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-
 class Splitter {
  public:
   // Each pattern cuts the words of the one before it, at both ends of every match. Patterns are

@@ -4,7 +4,7 @@ namespace weft {
 
 std::vector<Token> Tokenizer::Encode(std::string_view text, EncodeOptions options) const {
   std::vector<Token> tokens;
-  Append(text, options.parse_control, tokens);
+  Append(text, options, tokens);
   const std::optional<Token> begin = begin_token();
   if (options.add_begin && begin && (tokens.empty() || tokens.front() != *begin)) {
     tokens.insert(tokens.begin(), *begin);

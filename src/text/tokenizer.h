@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "src/text/sampler_settings.h"
+#include "src/text/conventions.h"
 #include "src/text/token.h"
 #include "src/text/vocabulary.h"
 
@@ -23,21 +23,22 @@ struct EncodeOptions {
   bool add_begin = false;
   // Reads text such as "<|im_end|>" as the control token that it spells. Not for users' text.
   bool parse_control = false;
-};
-
-// What a model's files say about its use.
-struct Conventions {
-  std::string chat_template;  // Jinja, or empty.
-  SamplingDefaults sampling;
+  // Where the tokenizer puts a space before a text, one that is already there serves.
+  bool shares_leading_space = false;
 };
 
 class Tokenizer {
  public:
-  explicit Tokenizer(Vocabulary vocabulary) : vocabulary_(std::move(vocabulary)) {}
+  Tokenizer(Vocabulary vocabulary, Conventions conventions)
+      : vocabulary_(std::move(vocabulary)), conventions_(std::move(conventions)) {}
   virtual ~Tokenizer() = default;
 
   // `text` may hold any bytes. One that no token can spell is dropped, as it was in training.
   std::vector<Token> Encode(std::string_view text, EncodeOptions options = {}) const;
+
+  // Encode for a text that follows `tokens`. It adds no begin token.
+  virtual void Append(std::string_view text, EncodeOptions options,
+                      std::vector<Token>& tokens) const = 0;
 
   // What `token` adds to a text, which may be part of a character. Control tokens and ids without
   // an entry, inside the vocabulary or past it, add nothing.
@@ -53,19 +54,15 @@ class Tokenizer {
   std::span<const Token> end_tokens() const { return vocabulary_.end_tokens(); }
 
   const Conventions& conventions() const { return conventions_; }
-
- protected:
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
  private:
-  virtual void Append(std::string_view text, bool parse_control,
-                      std::vector<Token>& tokens) const = 0;
-
   Vocabulary vocabulary_;
   Conventions conventions_;
 };
 
-// The vocabulary inside a model file, or the tokenizer of its folder; null if it has none.
+// The vocabulary inside a model file, the tokenizer of its folder, or RWKV's vocabulary beside it;
+// null if there is none.
 std::unique_ptr<Tokenizer> LoadTokenizer(const ModelFile& model);
 
 // From a tokenizer's own file, recognized by its content, or from a folder that has one. Null for a

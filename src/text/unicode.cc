@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 namespace weft {
@@ -64,6 +65,18 @@ void AppendNfc(std::string& result, std::string_view valid) {
   }
 }
 
+// Whether all of `text` is one blank character.
+bool IsSpace(std::string_view text) {
+  int32_t code_point = 0;
+  if (utf8proc_iterate(Unsigned(text), std::ssize(text), &code_point) != std::ssize(text))
+    return false;
+  const utf8proc_property_t& property = *utf8proc_get_property(code_point);
+  return property.category == UTF8PROC_CATEGORY_ZS ||
+         property.bidi_class == UTF8PROC_BIDI_CLASS_WS ||
+         property.bidi_class == UTF8PROC_BIDI_CLASS_B ||
+         property.bidi_class == UTF8PROC_BIDI_CLASS_S;
+}
+
 }  // namespace
 
 size_t CharacterSize(std::string_view text) {
@@ -85,6 +98,20 @@ size_t ValidPrefixSize(std::string_view text) {
 void AppendCharacter(std::string& text, int32_t code_point) {
   std::array<uint8_t, 4> bytes{};
   text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code_point, bytes.data()));
+}
+
+std::string_view TrimSpace(std::string_view text) {
+  constexpr size_t kLongest = 3;  // Of the blank characters.
+  for (size_t size = 1; size <= std::min(kLongest, text.size());) {
+    if (IsSpace(text.substr(0, size))) {
+      text.remove_prefix(std::exchange(size, 1));
+    } else if (IsSpace(text.substr(text.size() - size))) {
+      text.remove_suffix(std::exchange(size, 1));
+    } else {
+      ++size;
+    }
+  }
+  return text;
 }
 
 std::string ToNfc(std::string_view text) {

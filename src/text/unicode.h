@@ -16,6 +16,9 @@ size_t ValidPrefixSize(std::string_view text);
 
 void AppendCharacter(std::string& text, int32_t code_point);
 
+// Without the blank space at both ends, as Python's strip sees it.
+std::string_view TrimSpace(std::string_view text);
+
 // Normalization form C. Invalid bytes stay as they are.
 std::string ToNfc(std::string_view text);
 

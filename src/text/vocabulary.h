@@ -23,6 +23,16 @@ enum class TokenKind : uint8_t {
 
 constexpr size_t kMaxVocabularySize = size_t{1} << 22;
 
+// Whether an added token of this name opens or closes turns. It is then a control token even where
+// a file forgets to say so, or else users' text could become it.
+bool MarksTurns(std::string_view name);
+
+// Whether a control token of this name means an end in every family. Files often list only one.
+bool MeansEnd(std::string_view name);
+
+// Fails if the sizes show that a tokenizer cannot belong to a model.
+void RequireVocabularyFits(size_t tokens, size_t embedding_rows);
+
 class Vocabulary {
  public:
   // Gives the next id to `text`, which is a control token's name or another token's bytes.
@@ -31,7 +41,6 @@ class Vocabulary {
   // These fail if `id` is not in the vocabulary.
   void SetBeginToken(size_t id);
   void AddEndToken(size_t id);
-  // Adds the control tokens whose names mean an end in every family. Files often list only one.
   void AddEndTokensByName();
 
   size_t size() const { return kinds_.size(); }
@@ -39,6 +48,10 @@ class Vocabulary {
   std::string_view Text(Token token) const {
     return {texts_.data() + offsets_[token], offsets_[token + 1] - offsets_[token]};
   }
+  // Empty for any id that is not a control token's.
+  std::string_view ControlName(Token token) const;
+  std::optional<Token> FindControl(std::string_view name) const;
+  std::span<const Token> controls() const { return controls_; }
   std::optional<Token> begin_token() const { return begin_token_; }
   std::span<const Token> end_tokens() const { return end_tokens_; }
 
@@ -48,6 +61,7 @@ class Vocabulary {
   std::string texts_;
   std::vector<uint32_t> offsets_ = {0};
   std::vector<TokenKind> kinds_;
+  std::vector<Token> controls_;
   std::optional<Token> begin_token_;
   std::vector<Token> end_tokens_;
 };

@@ -13,6 +13,8 @@
 namespace weft {
 namespace {
 
+constexpr std::string_view kFirstLiteral = "b'<s>'";
+
 std::vector<Trie::Entry> ListPieces(const Vocabulary& vocabulary) {
   std::vector<Trie::Entry> pieces;
   for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
@@ -25,8 +27,8 @@ std::vector<Trie::Entry> ListPieces(const Vocabulary& vocabulary) {
 
 class LongestMatchTokenizer : public Tokenizer {
  public:
-  explicit LongestMatchTokenizer(Vocabulary entries)
-      : Tokenizer(std::move(entries)), pieces_(ListPieces(vocabulary())) {
+  LongestMatchTokenizer(Vocabulary entries, Conventions conventions)
+      : Tokenizer(std::move(entries), std::move(conventions)), pieces_(ListPieces(vocabulary())) {
     for (int byte = 0; byte < 256; ++byte) {
       if (pieces_.FindLongestPrefix(std::string(1, static_cast<char>(byte))).size == 0) {
         Fail(weft_status_file_invalid, "the vocabulary has no token for the byte ", byte);
@@ -35,7 +37,7 @@ class LongestMatchTokenizer : public Tokenizer {
   }
 
  private:
-  void Append(std::string_view text, bool /*parse_control*/,
+  void Append(std::string_view text, EncodeOptions /*options*/,
               std::vector<Token>& tokens) const override {
     while (!text.empty()) {
       const Trie::Match match = pieces_.FindLongestPrefix(text);
@@ -85,6 +87,10 @@ std::string ParseLiteral(std::string_view literal) {
   return UnescapePython(literal.substr(1, literal.size() - 2), is_bytes);
 }
 
+void AddLiteral(Vocabulary& vocabulary, std::string_view line) {
+  vocabulary.Add(ParseLiteral(line), TokenKind::kPiece);
+}
+
 void AddLine(Vocabulary& vocabulary, std::string_view line) {
   const size_t first_space = line.find(' ');
   const size_t last_space = line.rfind(' ');
@@ -101,9 +107,9 @@ void AddLine(Vocabulary& vocabulary, std::string_view line) {
 
 }  // namespace
 
-std::unique_ptr<Tokenizer> MakeWorldTokenizer(Vocabulary vocabulary) {
-  vocabulary.AddEndToken(0);
-  return std::make_unique<LongestMatchTokenizer>(std::move(vocabulary));
+std::unique_ptr<Tokenizer> MakeWorldTokenizer(TokenizerDefinition definition) {
+  return std::make_unique<LongestMatchTokenizer>(std::move(definition.vocabulary),
+                                                 std::move(definition.conventions));
 }
 
 std::unique_ptr<Tokenizer> MakeByteTokenizer() {
@@ -111,20 +117,33 @@ std::unique_ptr<Tokenizer> MakeByteTokenizer() {
   for (int byte = 0; byte < 256; ++byte) {
     vocabulary.Add(std::string(1, static_cast<char>(byte)), TokenKind::kPiece);
   }
-  return std::make_unique<LongestMatchTokenizer>(std::move(vocabulary));
+  return std::make_unique<LongestMatchTokenizer>(std::move(vocabulary), Conventions());
 }
 
-bool LooksLikeWorldVocabulary(std::string_view text) { return text.starts_with("1 "); }
+TokenizerDefinition StartWorldDefinition() {
+  TokenizerDefinition definition = {.conventions = {.chat_template = "rwkv-world"},
+                                    .is_world = true};
+  definition.vocabulary.Add("<s>", TokenKind::kControl);
+  definition.vocabulary.AddEndToken(0);
+  return definition;
+}
 
-Vocabulary ParseWorldVocabulary(std::string_view text) {
-  Vocabulary vocabulary;
+bool LooksLikeWorldVocabulary(std::string_view text) {
+  return text.starts_with("1 ") || text.starts_with(kFirstLiteral);
+}
+
+TokenizerDefinition ReadWorldVocabulary(std::string_view text) {
+  TokenizerDefinition definition = StartWorldDefinition();
+  const bool has_ids = !text.starts_with(kFirstLiteral);
+  if (!has_ids) text.remove_prefix(kFirstLiteral.size());
+  const auto add = has_ids ? AddLine : AddLiteral;
   for (size_t number = 1; !text.empty(); ++number) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
-    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
-    if (!line.empty()) WithContext([&] { AddLine(vocabulary, line); }, "line ", number);
+    line = TrimSpace(line);
+    if (!line.empty()) WithContext([&] { add(definition.vocabulary, line); }, "line ", number);
   }
-  return vocabulary;
+  return definition;
 }
 
 std::string UnescapePython(std::string_view text, bool is_bytes) {

@@ -5,17 +5,21 @@
 #include <string>
 #include <string_view>
 
+#include "src/text/definition.h"
 #include "src/text/tokenizer.h"
-#include "src/text/vocabulary.h"
 
 namespace weft {
 
-// Token 0 ends a text. Fails unless every byte is a piece.
-std::unique_ptr<Tokenizer> MakeWorldTokenizer(Vocabulary vocabulary);
+// Fails unless every byte is a piece.
+std::unique_ptr<Tokenizer> MakeWorldTokenizer(TokenizerDefinition definition);
 
-// A vocabulary file has lines of an id, a Python string or bytes literal, and its size in bytes.
+// Holds only token 0, which ends a text.
+TokenizerDefinition StartWorldDefinition();
+
+// RWKV's vocabulary file has lines of an id, a Python string or bytes literal, and its size in
+// bytes. Hugging Face's vocab.txt has only the literals, from id 0 on.
 bool LooksLikeWorldVocabulary(std::string_view text);
-Vocabulary ParseWorldVocabulary(std::string_view text);
+TokenizerDefinition ReadWorldVocabulary(std::string_view text);
 
 // Undoes the escapes inside a Python literal. In a bytes literal \xHH is a byte, not a code point.
 std::string UnescapePython(std::string_view text, bool is_bytes);
