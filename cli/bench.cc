@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/io.h"
 #include "cli/loaded_model.h"
+#include "cli/profile.h"
 #include "src/base/arithmetic.h"
 
 namespace weft::cli {
@@ -28,16 +29,18 @@ class Benchmark {
   }
 
   // The median rate, over all sequences, of `steps` calls with `length` tokens for each.
-  std::optional<double> TokensPerSecond(size_t steps, size_t length) {
+  std::optional<double> TokensPerSecond(size_t steps, size_t length, Profile& profile) {
     if (steps == 0 || length == 0) return std::nullopt;
     Restart(0);
     Step(length, weft_llm_output_last);  // Warms up.
     std::vector<double> seconds;
     while (seconds.size() < flags_.repetitions) {
       Restart(flags_.depth);
+      profile.Start();
       const Stopwatch stopwatch;
       for (size_t step = 0; step < steps; ++step) Step(length, weft_llm_output_last);
       seconds.push_back(stopwatch.Seconds());
+      profile.Stop(steps, seconds.back());
     }
     return static_cast<double>(steps * length * sequences_.size()) / Median(seconds);
   }
@@ -78,8 +81,12 @@ std::string ToJson(std::optional<double> rate) { return rate ? Concat(*rate) : "
 void Bench(const ModelFlags& model, const BenchFlags& flags) {
   const LoadedModel loaded(model);
   Benchmark benchmark(loaded, flags);
-  const std::optional<double> prefill = benchmark.TokensPerSecond(1, flags.prompt_tokens);
-  const std::optional<double> decode = benchmark.TokensPerSecond(flags.decode_tokens, 1);
+  Profile prefill_profile(loaded.get());
+  Profile decode_profile(loaded.get());
+  const std::optional<double> prefill =
+      benchmark.TokensPerSecond(1, flags.prompt_tokens, prefill_profile);
+  const std::optional<double> decode =
+      benchmark.TokensPerSecond(flags.decode_tokens, 1, decode_profile);
   if (flags.json) {
     std::printf(R"({"prefill_tps": %s, "decode_tps": %s, "prompt_tokens": %zu, )"
                 R"("decode_tokens": %zu, "depth": %zu, "sequences": %zu, "repetitions": %zu, )"
@@ -92,6 +99,9 @@ void Bench(const ModelFlags& model, const BenchFlags& flags) {
   }
   if (prefill) std::printf("prefill_tps: %.2f\n", *prefill);
   if (decode) std::printf("decode_tps: %.2f\n", *decode);
+  if (!model.profile) return;
+  if (prefill) prefill_profile.Print("prefill", flags.nodes);
+  if (decode) decode_profile.Print("decode", flags.nodes);
 }
 
 }  // namespace weft::cli

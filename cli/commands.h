@@ -22,6 +22,7 @@ struct ModelFlags {
   size_t threads = 0;
   size_t chunk = 0;
   bool precise = false;
+  bool profile = false;
 };
 
 // Given on the command line or, if `file` is set, in a file.
@@ -51,6 +52,17 @@ struct BenchFlags {
   size_t sequences = 1;
   size_t repetitions = 5;
   bool json = false;
+  bool nodes = false;
+};
+
+struct PerplexityFlags {
+  std::vector<std::string> models;
+  TextFlags text;
+  std::string reference;
+  std::string save;
+  size_t context = 0;
+  size_t max_tokens = 0;
+  bool second_half = false;
 };
 
 struct CheckAttentionFlags {
@@ -63,6 +75,7 @@ void Run(const ModelFlags& model, const RunFlags& flags);
 void Logits(const ModelFlags& model, const LogitsFlags& flags);
 void Tokenize(const ModelFlags& model, const TextFlags& flags);
 void Bench(const ModelFlags& model, const BenchFlags& flags);
+void Perplexity(const ModelFlags& model, const PerplexityFlags& flags);
 void Info(const ModelFlags& model);
 void CheckAttention(const CheckAttentionFlags& flags);
 

@@ -1,6 +1,8 @@
 #include "cli/io.h"
 
 #include <array>
+#include <filesystem>
+#include <system_error>
 
 #include "src/files/file_error.h"
 
@@ -26,6 +28,11 @@ File OpenFile(const std::string& path, const char* mode) {
   return file;
 }
 
+bool SameFile(const std::string& a, const std::string& b) {
+  std::error_code absent;
+  return std::filesystem::equivalent(a, b, absent);
+}
+
 std::string ReadText(const TextFlags& flags) {
   if (flags.file.empty()) return flags.text;
   if (flags.file == "-") return ReadToEnd(stdin, "standard input");
@@ -34,6 +41,25 @@ std::string ReadText(const TextFlags& flags) {
 
 void Flush(std::FILE* file, const std::string& name) {
   if (std::fflush(file) != 0 || std::ferror(file) != 0) FailWithErrno(name, "write");
+}
+
+Output::Output(const std::string& path) : path_(path) {
+  std::error_code reported_on_opening;
+  if (std::filesystem::is_other(path, reported_on_opening)) {
+    stream_ = OpenFile(path, "wb");
+  } else {
+    file_.emplace(path);
+  }
+}
+
+void Output::Write(std::span<const std::byte> bytes) {
+  if (file_) return file_->Write(bytes);
+  std::fwrite(bytes.data(), 1, bytes.size(), stream_.get());
+  Flush(stream_.get(), path_);
+}
+
+void Output::Finish() {
+  if (file_) file_->Commit();
 }
 
 }  // namespace weft::cli

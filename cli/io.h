@@ -4,9 +4,12 @@
 #include <chrono>
 #include <cstdio>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 
 #include "cli/commands.h"
+#include "src/files/atomic_file.h"
 
 namespace weft::cli {
 
@@ -14,11 +17,27 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 File OpenFile(const std::string& path, const char* mode);
 
+bool SameFile(const std::string& a, const std::string& b);
+
 std::string ReadText(const TextFlags& flags);
 
 // Fails if anything that went to `file` was lost.
 void Flush(std::FILE* file, const std::string& name);
 inline void FlushOutput() { Flush(stdout, "standard output"); }
+
+// A file is replaced whole or not at all; a pipe or a device takes the bytes as they come.
+class Output {
+ public:
+  explicit Output(const std::string& path);
+
+  void Write(std::span<const std::byte> bytes);
+  void Finish();
+
+ private:
+  std::string path_;
+  std::optional<AtomicFile> file_;
+  File stream_{nullptr, std::fclose};
+};
 
 class Stopwatch {
  public:

@@ -1,6 +1,7 @@
 #include "cli/loaded_model.h"
 
 #include <cstdio>
+#include <utility>
 
 #include "cli/hub/hub.h"
 #include "src/base/error.h"
@@ -9,8 +10,9 @@ namespace weft::cli {
 namespace {
 
 weft_llm_model_options OptionsOf(const ModelFlags& flags) {
-  weft_llm_model_options options = {.chunk_tokens = flags.chunk,
-                                    .flags = flags.precise ? WEFT_FLAG_PRECISE : 0};
+  weft_llm_model_options options = {
+      .chunk_tokens = flags.chunk,
+      .flags = (flags.precise ? WEFT_FLAG_PRECISE : 0) | (flags.profile ? WEFT_FLAG_PROFILE : 0)};
   if (!flags.quantize.empty() &&
       weft_find_weight_datatype(flags.quantize.c_str(), &options.weight_type) !=
           weft_status_success) {
@@ -43,10 +45,9 @@ std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view tex
   return tokens;
 }
 
-LoadedModel::LoadedModel(const ModelFlags& flags) {
+LoadedModel::LoadedModel(const ModelFlags& flags, SharedPool pool) : pool_(std::move(pool)) {
   const weft_llm_model_options options = OptionsOf(flags);
   path_ = ResolveModelPath(flags.model);
-  pool_ = models::CreateThreadPool(ThreadCount(flags));
   model_ = CreateOwned<decltype(model_)>(weft_llm_load_model, path_.c_str(), &options, pool_.get());
   ThrowIfFailed(weft_llm_get_model_info(get(), &info_));
   if (!flags.tokenizer.empty()) UseTokenizer(flags.tokenizer);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,12 @@ namespace weft::cli {
 using OwnedSequence = Owned<weft_llm_sequence_t, weft_llm_delete_sequence>;
 using OwnedTokenizer = Owned<weft_llm_tokenizer_t, weft_llm_delete_tokenizer>;
 
+using SharedPool = std::shared_ptr<pthreadpool>;
+
 size_t ThreadCount(const ModelFlags& flags);
+inline SharedPool CreatePool(const ModelFlags& flags) {
+  return models::CreateThreadPool(ThreadCount(flags));
+}
 
 // `source` may be a Hugging Face name.
 OwnedTokenizer OpenTokenizer(const std::string& source);
@@ -26,7 +32,8 @@ std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view tex
 class LoadedModel {
  public:
   // A tokenizer that the flags name is loaded and checked at once.
-  explicit LoadedModel(const ModelFlags& flags);
+  LoadedModel(const ModelFlags& flags, SharedPool pool);
+  explicit LoadedModel(const ModelFlags& flags) : LoadedModel(flags, CreatePool(flags)) {}
 
   weft_llm_model_t get() const { return model_.get(); }
   const weft_llm_model_info& info() const { return info_; }
@@ -39,7 +46,7 @@ class LoadedModel {
   void UseTokenizer(const std::string& source);
 
   std::string path_;
-  models::ThreadPool pool_;
+  SharedPool pool_;
   Owned<weft_llm_model_t, weft_llm_delete_model> model_;
   weft_llm_model_info info_{};
   OwnedTokenizer tokenizer_;

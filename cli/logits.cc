@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
-#include <optional>
 #include <span>
-#include <system_error>
 
 #include "cli/commands.h"
 #include "cli/io.h"
 #include "cli/loaded_model.h"
 #include "src/base/arithmetic.h"
-#include "src/files/atomic_file.h"
 
 namespace weft::cli {
 namespace {
@@ -29,40 +25,11 @@ std::string NpyHeader(size_t rows, size_t columns) {
   return Concat(kMagic, length, text);
 }
 
-// A file is replaced whole or not at all; a pipe or a device takes the bytes as they come.
-class Output {
- public:
-  explicit Output(const std::string& path) : path_(path) {
-    std::error_code reported_on_opening;
-    if (std::filesystem::is_other(path, reported_on_opening)) {
-      stream_ = OpenFile(path, "wb");
-    } else {
-      file_.emplace(path);
-    }
-  }
-
-  void Write(std::span<const std::byte> bytes) {
-    if (file_) return file_->Write(bytes);
-    std::fwrite(bytes.data(), 1, bytes.size(), stream_.get());
-    Flush(stream_.get(), path_);
-  }
-  void Finish() {
-    if (file_) file_->Commit();
-  }
-
- private:
-  std::string path_;
-  std::optional<AtomicFile> file_;
-  File stream_{nullptr, std::fclose};
-};
-
 }  // namespace
 
 void Logits(const ModelFlags& model, const LogitsFlags& flags) {
   if (flags.tokens.empty()) throw UsageError("--tokens needs at least one id");
-  if (std::error_code ignored; std::filesystem::equivalent(flags.output, model.model, ignored)) {
-    throw UsageError("--output names the model itself");
-  }
+  if (SameFile(flags.output, model.model)) throw UsageError("--output names the model itself");
   const LoadedModel loaded(model);
   const OwnedSequence sequence = loaded.NewSequence();
   const size_t vocabulary = loaded.info().vocabulary_size;

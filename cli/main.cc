@@ -135,8 +135,44 @@ void AddBench(CLI::App& app, ModelFlags& model, BenchFlags& flags) {
   AddCount(command, "-d,--depth", flags.depth, "Tokens of context before each measurement");
   AddCount(command, "--sequences", flags.sequences, "Sequences in a batch; speeds are summed", 1);
   AddCount(command, "-r,--repetitions", flags.repetitions, "Runs to take the median of", 1);
-  command.add_flag("--json", flags.json, "Print one JSON object");
+  CLI::Option* json = command.add_flag("--json", flags.json, "Print one JSON object");
+  CLI::Option* profile =
+      command
+          .add_flag("--profile", model.profile,
+                    "Show the time, Gop/s, GB/s and waiting of each kind of node")
+          ->excludes(json);
+  command.add_flag("--nodes", flags.nodes, "Profile each node, with its task count")
+      ->needs(profile);
   command.final_callback([&] { Bench(model, flags); });
+}
+
+void AddPerplexity(CLI::App& app, ModelFlags& model, PerplexityFlags& flags) {
+  CLI::App& command =
+      AddCommand(app, "perplexity", "Measure how well models predict a text", model);
+  command.remove_option(command.get_option("-m"));
+  command.add_option("-m,--model", flags.models, "One or more models with the same vocabulary")
+      ->type_name("MODEL")
+      ->required();
+  AddText(command, flags.text);
+  command
+      .add_option("--reference", flags.reference,
+                  "Adds KL divergence and top-1 agreement; runs precise, and --quantize does not "
+                  "apply to it")
+      ->type_name("MODEL");
+  AddCount(command, "-c,--context", flags.context,
+           "Tokens in each window of the text; by default 512, or the model's limit", 2);
+  AddCount(command, "-n,--max-tokens", flags.max_tokens, "Read only this many tokens of the text",
+           2);
+  CLI::Option* half =
+      command.add_flag("--second-half", flags.second_half,
+                       "Score only the second half of whole windows, as llama-perplexity does");
+  command
+      .add_option("--save", flags.save,
+                  "Write the predictions of the reference, or else of the first model, for "
+                  "llama-perplexity's --kl-divergence-base")
+      ->type_name("FILE")
+      ->needs(half);
+  command.final_callback([&] { Perplexity(model, flags); });
 }
 
 void AddInfo(CLI::App& app, ModelFlags& model) {
@@ -167,11 +203,13 @@ void ParseAndRun(int argc, char** argv) {
   LogitsFlags logits;
   TextFlags tokenize;
   BenchFlags bench;
+  PerplexityFlags perplexity;
   CheckAttentionFlags check_attention;
   AddRun(app, model, run);
   AddLogits(app, model, logits);
   AddTokenize(app, model, tokenize);
   AddBench(app, model, bench);
+  AddPerplexity(app, model, perplexity);
   AddInfo(app, model);
   AddCheckAttention(app, check_attention);
   ThrowIfFailed(weft_initialize(nullptr));

@@ -39,7 +39,8 @@ struct weft_llm_model_options {
   enum weft_datatype weight_type;
   /* How many tokens go through the model at once. This bounds memory and changes no result. */
   size_t chunk_tokens;
-  /* WEFT_FLAG_PRECISE keeps activations and the KV cache in f32. */
+  /* WEFT_FLAG_PRECISE keeps activations and the KV cache in f32. WEFT_FLAG_PROFILE times each node
+   * of the model's runtime. */
   uint32_t flags;
 };
 
@@ -73,6 +74,9 @@ struct weft_llm_model_info {
 
 enum weft_status weft_llm_get_model_info(weft_llm_model_t model,
                                          struct weft_llm_model_info* info_out);
+
+/* Lends the model's runtime, only for the functions of weft.h that look inside one. */
+enum weft_status weft_llm_get_runtime(weft_llm_model_t model, weft_runtime_t* runtime_out);
 
 /* ---- Sequences -----------------------------------------------------------------------------
  *

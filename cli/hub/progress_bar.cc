@@ -17,23 +17,25 @@ constexpr const char* kEraseLine = "\r\x1b[K";
 
 }  // namespace
 
-ProgressBar::ProgressBar(const std::string& label, size_t total_bytes)
+ProgressBar::ProgressBar(const std::string& label, size_t total, Unit unit)
     : label_(Printable(label.substr(0, kLabelWidth))),
-      total_bytes_(total_bytes),
-      visible_(isatty(STDERR_FILENO) == 1 && total_bytes > 0) {}
+      total_(total),
+      unit_(unit),
+      visible_(isatty(STDERR_FILENO) == 1 && total > 0) {}
 
 ProgressBar::~ProgressBar() {
   if (visible_) std::fputs(kEraseLine, stderr);
 }
 
-void ProgressBar::Update(size_t done_bytes) {
+void ProgressBar::Update(size_t done) {
   const auto now = std::chrono::steady_clock::now();
   if (!visible_ || now < next_update_) return;
   next_update_ = now + kInterval;
-  std::string bar(kBarWidth * done_bytes / total_bytes_, '#');
+  std::string bar(kBarWidth * done / total_, '#');
   bar.resize(kBarWidth, '.');
-  std::fprintf(stderr, "%s%s [%s] %.1f / %.1f MB", kEraseLine, label_.c_str(), bar.c_str(),
-               static_cast<double>(done_bytes) / 1e6, static_cast<double>(total_bytes_) / 1e6);
+  std::fprintf(stderr, "%s%s [%s] %.*f / %.*f %s", kEraseLine, label_.c_str(), bar.c_str(),
+               unit_.decimals, static_cast<double>(done) / unit_.size, unit_.decimals,
+               static_cast<double>(total_) / unit_.size, unit_.name);
 }
 
 }  // namespace weft

@@ -34,10 +34,12 @@ bool CopyFinite(const float* from, size_t count, float* to) {
 
 }  // namespace
 
-Evaluator::Evaluator(std::shared_ptr<const Model> model, pthreadpool_t pool, size_t chunk_tokens)
+Evaluator::Evaluator(std::shared_ptr<const Model> model, pthreadpool_t pool, size_t chunk_tokens,
+                     uint32_t runtime_flags)
     : model_(std::move(model)), chunk_tokens_(chunk_tokens) {
   const auto create = [&] {
-    return CreateOwned<Runtime>(weft_create_runtime, model_->graph().subgraph(), pool, 0);
+    return CreateOwned<Runtime>(weft_create_runtime, model_->graph().subgraph(), pool,
+                                runtime_flags);
   };
   runtime_ = WithContext(create, model_->path());
 }

@@ -20,10 +20,12 @@ constexpr size_t kDefaultChunkTokens = 256;
 
 class Evaluator {
  public:
-  Evaluator(std::shared_ptr<const Model> model, pthreadpool_t pool, size_t chunk_tokens);
+  Evaluator(std::shared_ptr<const Model> model, pthreadpool_t pool, size_t chunk_tokens,
+            uint32_t runtime_flags = 0);
 
   const std::shared_ptr<const Model>& model() const { return model_; }
   size_t chunk_tokens() const { return chunk_tokens_; }
+  weft_runtime_t runtime() const { return runtime_.get(); }
 
   // As weft_llm_evaluate.
   void Evaluate(std::span<const Request> requests) {

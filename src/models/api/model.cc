@@ -17,12 +17,15 @@ weft_status weft_llm_load_model(const char* path, const weft_llm_model_options* 
   return Guard([&] {
     weft_llm_model_t& out = Deref(model_out, "model_out");
     const weft_llm_model_options chosen = options != nullptr ? *options : weft_llm_model_options{};
-    weft::Require((chosen.flags & ~WEFT_FLAG_PRECISE) == 0, "unknown flags ", chosen.flags);
+    weft::Require((chosen.flags & ~(WEFT_FLAG_PRECISE | WEFT_FLAG_PROFILE)) == 0, "unknown flags ",
+                  chosen.flags);
     const auto model = std::make_shared<const models::Model>(
-        weft::ModelFile::Open(&Deref(path, "path")), chosen.weight_type, chosen.flags != 0, pool);
+        weft::ModelFile::Open(&Deref(path, "path")), chosen.weight_type,
+        (chosen.flags & WEFT_FLAG_PRECISE) != 0, pool);
     const size_t chunk =
         chosen.chunk_tokens != 0 ? chosen.chunk_tokens : models::kDefaultChunkTokens;
-    out = new weft_llm_model{models::Evaluator(model, pool, chunk)};
+    out =
+        new weft_llm_model{models::Evaluator(model, pool, chunk, chosen.flags & WEFT_FLAG_PROFILE)};
   });
 }
 
@@ -49,6 +52,11 @@ weft_status weft_llm_get_model_info(weft_llm_model_t model, weft_llm_model_info*
         .fallbacks = loaded.fallbacks().c_str(),
     };
   });
+}
+
+weft_status weft_llm_get_runtime(weft_llm_model_t model, weft_runtime_t* runtime_out) {
+  return Guard(
+      [&] { Deref(runtime_out, "runtime_out") = Deref(model, "model").evaluator.runtime(); });
 }
 
 weft_status weft_llm_create_sequence(weft_llm_model_t model, weft_llm_sequence_t* sequence_out) {
