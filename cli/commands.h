@@ -63,6 +63,7 @@ struct PerplexityFlags {
   size_t context = 0;
   size_t max_tokens = 0;
   bool second_half = false;
+  bool json = false;
 };
 
 struct CheckAttentionFlags {

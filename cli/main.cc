@@ -172,6 +172,7 @@ void AddPerplexity(CLI::App& app, ModelFlags& model, PerplexityFlags& flags) {
                   "llama-perplexity's --kl-divergence-base")
       ->type_name("FILE")
       ->needs(half);
+  command.add_flag("--json", flags.json, "Print a line of JSON for each model, in order");
   command.final_callback([&] { Perplexity(model, flags); });
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/hub/progress_bar.h"
@@ -20,6 +21,19 @@ namespace {
 constexpr size_t kDefaultContext = 512;
 
 using Tokens = std::span<const int32_t>;
+using Figures = std::vector<std::pair<const char*, std::string>>;
+
+void PrintFigures(const Figures& figures, bool json) {
+  const char* separator = "{";
+  for (const auto& [name, value] : figures) {
+    if (json) {
+      std::printf(R"(%s"%s": %s)", std::exchange(separator, ", "), name, value.c_str());
+    } else {
+      std::printf("%s: %s\n", name, value.c_str());
+    }
+  }
+  if (json) std::puts("}");
+}
 
 struct Contestant {
   Contestant(const ModelFlags& flags, const SharedPool& pool)
@@ -89,17 +103,10 @@ class Contest {
   }
 
   void Print() const {
-    std::printf("tokens: %zu\n", all_.front().score.tokens);
-    if (has_reference())
-      std::printf("reference_perplexity: %.4f\n", all_.front().score.Perplexity());
     for (size_t i = has_reference() ? 1 : 0; i < all_.size(); ++i) {
-      const Score& score = all_[i].score;
-      if (flags_.models.size() > 1) std::printf("\nmodel: %s\n", all_[i].name.c_str());
-      std::printf("perplexity: %.4f\n", score.Perplexity());
-      if (!has_reference()) continue;
-      std::printf("kl_divergence: %.6f\nkl_standard_error: %.6f\ntop1_agreement: %.4f\n",
-                  std::max(0.0, score.MeanDivergence()), score.DivergenceError(),
-                  score.Agreement());
+      if (flags_.models.size() > 1 && !flags_.json)
+        std::printf("model: %s\n", all_[i].name.c_str());
+      PrintFigures(FiguresOf(all_[i].score), flags_.json);
     }
   }
 
@@ -107,6 +114,18 @@ class Contest {
   const weft_llm_model_info& info() const { return all_.front().model.info(); }
   bool has_reference() const { return !flags_.reference.empty(); }
   void Save(const std::string& bytes) { saved_->Write(std::as_bytes(std::span(bytes))); }
+
+  Figures FiguresOf(const Score& score) const {
+    Figures figures = {{"tokens", Concat(score.tokens)},
+                       {"perplexity", Concat(score.Perplexity())}};
+    if (!has_reference()) return figures;
+    figures.insert(figures.end(),
+                   {{"reference_perplexity", Concat(all_.front().score.Perplexity())},
+                    {"kl_divergence", Concat(std::max(0.0, score.MeanDivergence()))},
+                    {"kl_standard_error", Concat(score.DivergenceError())},
+                    {"top1_agreement", Concat(score.Agreement())}});
+    return figures;
+  }
 
   size_t ChooseContext() const {
     size_t context = flags_.context != 0 ? flags_.context : kDefaultContext;
