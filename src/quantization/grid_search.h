@@ -36,7 +36,7 @@ class GridSearch {
     Forget();
   }
 
-  // Whether the values are finite, and small enough that sums of their cubes are too. The limit is
+  // Whether the values are finite, and small enough that sums of their squares are too. The limit is
   // beyond every format's reach.
   static bool Accepts(const float* values) {
     const Extremes extremes = FindExtremes<kSuperBlockValues>(values);
@@ -121,6 +121,8 @@ class GridSearch {
 
  private:
   static constexpr bool kHasOffset = Levels::kLowest == 0;
+  // What a run's largest value weighs more than a zero, which weighs 1.
+  static constexpr float kPeakBonus = kHasOffset ? 3 : 16;
 
   static float Shift(float value, float offset) { return kHasOffset ? value + offset : value; }
   static Lanes Inverses(const Grids& grids) {
@@ -152,8 +154,6 @@ class GridSearch {
       }
     }
   }
-
-  static constexpr float kPeakBonus = 1;
 
   const float* values_;
   std::array<Lanes, kDepth> rows_;

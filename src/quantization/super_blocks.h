@@ -159,7 +159,7 @@ struct Q6KBlock {
 
   bool Encode(const float* values) {
     Fit fit;
-    if (!fit.Find(values, {{-32, 2, 5}})) return false;
+    if (!fit.Find(values, {{-32, 1, 14}})) return false;
     low_codes.Pack(fit.codes);
     high_codes.Pack(fit.codes);
     factors = FlipSignBits(fit.steps.codes);
