@@ -7,6 +7,7 @@
 
 #include "src/files/file_error.h"
 #include "src/files/gguf.h"
+#include "src/files/model_folder.h"
 #include "src/files/printable.h"
 #include "src/files/readers.h"
 #include "src/quantization/format.h"
@@ -15,11 +16,6 @@ namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool IsFolder(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
 
 [[noreturn]] void RefuseAsModel(std::string_view contents) {
   RefuseKnownForeignFile(contents);

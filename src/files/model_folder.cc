@@ -15,12 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A broken link counts, so that opening it names the real fault.
-bool IsListed(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
-
 std::set<std::string> FindWeightFiles(const fs::path& folder) {
   if (IsListed(folder / kWeightsFile)) return {kWeightsFile};
   if (IsListed(folder / kShardIndexFile)) return ReadShardNames(folder / kShardIndexFile);
@@ -65,6 +59,16 @@ ModelFile ReadShards(const std::string& path, const fs::path& folder,
 }
 
 }  // namespace
+
+bool IsFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool IsListed(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
 
 std::set<std::string> ReadShardNames(const std::string& index_path) {
   const auto weight_map = Metadata::FromJsonFile(index_path).Get<Metadata>("weight_map");

@@ -1,6 +1,7 @@
 // The files of a Hugging Face model folder.
 #pragma once
 
+#include <filesystem>
 #include <set>
 #include <string>
 
@@ -12,6 +13,10 @@ constexpr const char* kShardIndexFile = "model.safetensors.index.json";
 // Read if the folder has no safetensors.
 constexpr const char* kPyTorchWeightsFile = "pytorch_model.bin";
 constexpr const char* kPyTorchShardIndexFile = "pytorch_model.bin.index.json";
+
+bool IsFolder(const std::filesystem::path& path);
+// Whether the path exists. A broken link does, so that opening it names the real fault.
+bool IsListed(const std::filesystem::path& path);
 
 // The names of the files that a shard index refers to. Fails unless each is a plain file name.
 std::set<std::string> ReadShardNames(const std::string& index_path);

@@ -1,7 +1,6 @@
 #include "src/text/folder_settings.h"
 
 #include <nlohmann/json.hpp>
-#include <system_error>
 #include <vector>
 
 #include "src/base/error.h"
@@ -58,11 +57,6 @@ void ReadTemplateFile(const std::string& path, Conventions& conventions) {
 }
 
 }  // namespace
-
-bool IsListed(const std::filesystem::path& path) {
-  std::error_code counts_as_absent;
-  return std::filesystem::exists(std::filesystem::symlink_status(path, counts_as_absent));
-}
 
 std::optional<Metadata> ReadJsonIfListed(const std::filesystem::path& path) {
   return IsListed(path) ? std::optional(Metadata::FromJsonFile(path)) : std::nullopt;

@@ -12,9 +12,6 @@ namespace weft {
 
 constexpr std::string_view kTokenizerConfigFile = "tokenizer_config.json";
 
-// A broken link counts, so that opening it names the real fault.
-bool IsListed(const std::filesystem::path& path);
-
 std::optional<Metadata> ReadJsonIfListed(const std::filesystem::path& path);
 
 // Adds the end tokens, the chat template and the sampling defaults.

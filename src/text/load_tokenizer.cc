@@ -2,13 +2,13 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <system_error>
 #include <utility>
 
 #include "src/base/error.h"
 #include "src/files/file_error.h"
 #include "src/files/mapped_file.h"
 #include "src/files/model_file.h"
+#include "src/files/model_folder.h"
 #include "src/text/bpe_tokenizer.h"
 #include "src/text/folder_settings.h"
 #include "src/text/readers.h"
@@ -24,11 +24,6 @@ constexpr std::string_view kWorldFile = "rwkv_vocab_v20230424.txt";
 // The names that a folder's tokenizer may have, best first.
 constexpr auto kFileNames =
     std::to_array<std::string_view>({"tokenizer.json", kWorldFile, "tokenizer.model", "vocab.txt"});
-
-bool IsFolder(const fs::path& path) {
-  std::error_code reported_on_opening;
-  return fs::is_directory(path, reported_on_opening);
-}
 
 // Skips a byte-order mark and blank space.
 std::string_view SkipToContent(std::string_view text) {
