@@ -140,7 +140,7 @@ TEST(JsonTokenizer, ReadsAFolderSavedOnWindows) {
   WriteFile(folder + "/tokenizer_config.json", R"({"eos_token": {"content": "b b"}})");
   WriteFile(folder + "/generation_config.json", R"({"eos_token_id": [4, 14, 50256]})");
   for (const char* name : {"", "/tokenizer.json", "/tokenizer_config.json", "/model.safetensors"}) {
-    const auto tokenizer = LoadTokenizer(folder + name);
+    const auto tokenizer = LoadAny(folder + name);
     EXPECT_EQ(tokenizer->Encode("ab"), Tokens{5});
     EXPECT_EQ(EndTokens(*tokenizer), (Tokens{14, 4, 13}));
   }

@@ -31,7 +31,7 @@ Tokens Draw(const SamplerSettings& settings, const std::vector<float>& logits, s
   return tokens;
 }
 
-// The definition: sort, cut twice, normalize.
+// The definition: sort, cut three times, normalize.
 std::vector<double> ExactProbabilities(const SamplerSettings& settings,
                                        const std::vector<float>& logits) {
   std::vector<size_t> order(logits.size());
@@ -46,7 +46,8 @@ std::vector<double> ExactProbabilities(const SamplerSettings& settings,
   std::vector<double> probabilities(logits.size());
   double kept = 0;
   for (const size_t i : order) {
-    if (kept < settings.top_p * total) kept += probabilities[i] = weight(i);
+    if (kept < settings.top_p * total && weight(i) >= settings.min_p)
+      kept += probabilities[i] = weight(i);
   }
   for (double& probability : probabilities) probability /= kept;
   return probabilities;
@@ -54,7 +55,7 @@ std::vector<double> ExactProbabilities(const SamplerSettings& settings,
 
 void ExpectExactDistribution(const SamplerSettings& settings, const std::vector<float>& logits) {
   SCOPED_TRACE(Concat(logits.size(), " logits, temperature ", settings.temperature, ", top-k ",
-                      settings.top_k, ", top-p ", settings.top_p));
+                      settings.top_k, ", top-p ", settings.top_p, ", min-p ", settings.min_p));
   constexpr size_t kDraws = 100000;
   std::vector<double> counts(logits.size());
   for (const Token token : Draw(settings, logits, kDraws)) ++counts.at(token);
@@ -78,6 +79,9 @@ TEST(Sampler, FollowsTheExactProbabilities) {
                                       {.top_k = 40},
                                       {.temperature = 0.7F, .top_p = 0.9F},
                                       {.top_p = 0.2F},
+                                      {.temperature = 2, .min_p = 0.3F},
+                                      {.top_p = 0.5F, .min_p = 0.3F},
+                                      {.top_k = 30, .top_p = 0.99F, .min_p = 0.7F},
                                       {.temperature = 2, .top_k = 20, .top_p = 0.6F}}) {
       ExpectExactDistribution(settings, logits);
     }
@@ -109,12 +113,39 @@ TEST(Sampler, TakesTheBestTokenAtTheLimits) {
                                       {.top_k = 1},
                                       {.top_p = 0},
                                       {.top_p = 1e-40F},
+                                      {.min_p = 1},
                                       {.temperature = 1e38F, .top_k = 1}}) {
       EXPECT_EQ(Draw(settings, logits, 20), Tokens(20, best));
     }
     logits.back() = 2;
     EXPECT_EQ(Draw({.temperature = 0}, logits, 1), Tokens{best});
   }
+}
+
+TEST(Sampler, PenalizesTheHistory) {
+  const Tokens history = {5, 70, 199, 70, -1, 200, 3, 70, 130, 199};
+  for (const size_t window : {0, 4, 100}) {
+    std::vector<float> logits = RandomLogits(200, 4);
+    for (float& logit : logits) logit -= 2;
+    std::vector<float> changed = logits;
+    const auto first = window == 4 ? history.end() - 4 : history.begin();
+    for (Token token = 0; token < 200; ++token) {
+      const auto count = static_cast<float>(std::count(first, history.end(), token));
+      if (count > 0)
+        changed[token] = logits[token] * (logits[token] > 0 ? 0.5F : 2) + 3 - count / 4;
+    }
+    Sampler sampler({.repetition_penalty = 2,
+                     .presence_penalty = -3,
+                     .frequency_penalty = 0.25F,
+                     .penalty_window = window});
+    for (const Token expected : Draw({}, changed, 2000))
+      ASSERT_EQ(sampler.Sample(logits, history), expected);
+  }
+}
+
+TEST(Sampler, APenaltyNeitherBansNorLiftsABan) {
+  Sampler sampler({.repetition_penalty = 3e38F, .frequency_penalty = 3e38F});
+  EXPECT_EQ(sampler.Sample(std::vector{-kInfinity, -9.0F}, Tokens{0, 1, 1}), 1);
 }
 
 TEST(Sampler, CopesWithExtremeLogits) {
@@ -147,6 +178,15 @@ TEST(Sampler, NamesASettingOutOfRange) {
     ExpectFailure([&] { Sampler({.temperature = bad}); }, weft_status_invalid_parameter,
                   "temperature");
     ExpectFailure([&] { Sampler({.top_p = bad}); }, weft_status_invalid_parameter, "top-p");
+    ExpectFailure([&] { Sampler({.min_p = bad}); }, weft_status_invalid_parameter, "min-p");
+    ExpectFailure([&] { Sampler({.repetition_penalty = bad}); }, weft_status_invalid_parameter,
+                  "repetition");
+  }
+  for (const float bad : {kNan, kInfinity}) {
+    ExpectFailure([&] { Sampler({.presence_penalty = bad}); }, weft_status_invalid_parameter,
+                  "presence");
+    ExpectFailure([&] { Sampler({.frequency_penalty = bad}); }, weft_status_invalid_parameter,
+                  "frequency");
   }
 }
 

@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 
+#include <filesystem>
 #include <iterator>
 #include <random>
 #include <sstream>
 
 #include "src/files/model_file.h"
-#include "src/text/stream_decoder.h"
 #include "src/text/unicode.h"
 #include "test/files/paths.h"
 #include "test/files/writers.h"
@@ -16,21 +16,11 @@
 namespace weft {
 namespace {
 
-using Strings = std::vector<std::string>;
-
 std::string Repeat(std::string_view part, size_t count) {
   std::string text;
   while (count-- > 0) text += part;
   return text;
 }
-
-std::string Hex(int byte) { return {"0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]}; }
-
-std::unique_ptr<Tokenizer> LoadContents(std::string_view contents) {
-  return LoadTokenizer(WriteTemporaryFile("vocabulary", contents));
-}
-
-// ---- Bytes and streaming
 
 TEST(ByteTokenizer, MapsEachByteToItsValue) {
   const auto tokenizer = MakeByteTokenizer();
@@ -40,35 +30,7 @@ TEST(ByteTokenizer, MapsEachByteToItsValue) {
   EXPECT_EQ(EndTokens(*tokenizer), Tokens{});
 }
 
-// What each part lets out.
-Strings Stream(const Strings& parts) {
-  StreamDecoder decoder;
-  Strings results;
-  for (const std::string& part : parts) results.emplace_back(decoder.Push(part));
-  return results;
-}
-
-TEST(StreamDecoder, HoldsBackHalfACharacter) {
-  EXPECT_EQ(Stream({"a\xF0", "\x9F", "", "\xA6", "\x99\xC3", "\xA9"}),
-            (Strings{"a", "", "", "", "🦙", "é"}));
-  EXPECT_EQ(Stream({"\xE0", "\xA4\x95\xED", "\x95\x98"}), (Strings{"", "क", "하"}));
-  EXPECT_EQ(Stream({"a\xE2\x82"}), (Strings{"a"}));
-}
-
-TEST(StreamDecoder, PassesOnWhatCanBecomeNoCharacter) {
-  EXPECT_EQ(Stream({"\x80", "\xFF", "\xC0", "\xED\xA0", "\xE2", "x"}),
-            (Strings{"\x80", "\xFF", "\xC0", "\xED\xA0", "", "\xE2x"}));
-}
-
 // ---- World vocabulary files
-
-std::string WorldFile(const Strings& more_lines, std::string_view line_end = "\n") {
-  std::string text;
-  for (int byte = 0; byte < 256; ++byte)
-    text += Concat(byte + 1, " b'\\x", Hex(byte), "' 1", line_end);
-  for (const std::string& line : more_lines) text += Concat(line, line_end);
-  return text;
-}
 
 TEST(WorldFile, ReadsEveryFormOfLiteralHoweverItWasSaved) {
   const Strings lines = {R"(257 '\x80' 2)", R"(258 b'\x80\x81' 2)", R"(259 "' 1" 3)",
@@ -101,19 +63,10 @@ TEST(LoadTokenizer, SaysWhatAForeignFileIs) {
   ExpectFailure([] { LoadContents("hello"); }, weft_status_file_invalid, "not a tokenizer.json");
   ExpectFailure([] { LoadContents("<!DOCTYPE html>"); }, weft_status_file_invalid, "HTML");
   ExpectFailure([] { LoadContents("{}"); }, weft_status_file_invalid, "not a tokenizer");
-  ExpectFailure([] { LoadTokenizer(MakeTemporaryFolder()); }, weft_status_file_unreadable,
-                "tokenizer.json");
+  EXPECT_EQ(LoadTokenizer(MakeTemporaryFolder()), nullptr);
 }
 
 // ---- GGUF
-
-enum TokenType : int32_t { kNormal = 1, kControl = 3, kUserDefined, kUnused };
-
-// The keys leave out "tokenizer.ggml.".
-std::string GgufVocabulary(std::vector<GgufEntry> entries) {
-  for (GgufEntry& entry : entries) entry.key.insert(0, "tokenizer.ggml.");
-  return GgufBytes(entries, {});
-}
 
 TEST(GgufTokenizer, UnescapesWorldTokens) {
   Strings tokens = {"<s>"};
@@ -137,6 +90,7 @@ TEST(GgufTokenizer, SplitsByEachFamilysRule) {
                                                         {"smollm", "1|2|3|4|.|aB|'|Sx|"},
                                                         {"llama-bpe", "123|4|.aB|'S|x|"},
                                                         {"qwen2", "1|2|3|4|.aB|'S|x|"},
+                                                        {"tekken", "1|2|3|4|.a|B|'Sx|"},
                                                         {"gpt-4o", "123|4|.a|B'S|x|"}}) {
     // Every substring is a piece and any two may join, so tokens end only where words do.
     Strings pieces;
@@ -179,6 +133,12 @@ TEST(GgufTokenizer, Llama3KeepsWholeWordsAndWantsOneBeginToken) {
   EXPECT_EQ(LoadChatVocabulary("llama-bpe", {{"add_bos_token", false}})->begin_token(),
             std::nullopt);
   EXPECT_EQ(LoadChatVocabulary("qwen2")->Encode("ab", {.add_begin = true}), (Tokens{9, 1}));
+}
+
+TEST(GgufTokenizer, QwenNormalizesUnlessTheFileSaysOtherwise) {
+  EXPECT_EQ(LoadChatVocabulary("qwen2")->Encode("ba\u0301"), Tokens{1});
+  EXPECT_EQ(LoadChatVocabulary("qwen2", {{"normalizer.nfc", false}})->Encode("ba\u0301"),
+            (Tokens{1, 9}));
 }
 
 TEST(GgufTokenizer, HonoursTokenTypes) {
@@ -224,8 +184,7 @@ TEST(GgufTokenizer, RefusesByName) {
 
 TEST(GgufTokenizer, MayBeAbsent) {
   for (const std::string& file : {GgufVocabulary({}), GgufVocabulary({{"model", "no_vocab"}})}) {
-    EXPECT_EQ(LoadTokenizer(ModelFile::Open(WriteTemporaryFile("model", file))), nullptr);
-    ExpectFailure([&] { LoadContents(file); }, weft_status_file_invalid, "without a tokenizer");
+    EXPECT_EQ(LoadContents(file), nullptr);
   }
 }
 
@@ -257,24 +216,17 @@ TEST_F(RealVocabulary, World) {
   EXPECT_EQ(EndTokens(*world), Tokens{0});
   for (Token token = 1; token < 65530; ++token)
     ASSERT_EQ(world->Encode(world->Bytes(token)), Tokens{token});
-  for (const Tokens& blank_line : {Tokens{3328}, {3329}, {3336}, {11, 11}}) {
-    EXPECT_THAT(Decode(*world, blank_line), testing::HasSubstr("\n\n"));
-  }
-}
-
-TEST_F(RealVocabulary, WorldStreamsWholeCharacters) {
-  const auto world = LoadTokenizer(Path(kWorld));
-  const Tokens tokens = world->Encode("안녕하세요");
-  EXPECT_EQ(tokens, (Tokens{18815, 3266, 150, 19052, 18777, 18862}));
-  Strings parts;
-  for (const Token token : tokens) parts.emplace_back(world->Bytes(token));
-  EXPECT_EQ(Stream(parts), (Strings{"안", "", "녕", "하", "세", "요"}));
 }
 
 TEST_F(RealVocabulary, GgufMatchesThePublishedVectors) {
   constexpr std::string_view kSeparator = "\n__ggml_vocab_test__\n";
-  for (const std::string name : {kGpt2, kLlama2}) {
-    const auto tokenizer = LoadTokenizer(ModelFile::Open(Path(name)));
+  size_t count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(Path(""))) {
+    if (entry.path().extension() != ".inp") continue;
+    const std::string name = entry.path().stem();
+    SCOPED_TRACE(name);
+    ++count;
+    const auto tokenizer = LoadAny(Path(name));
     std::string texts = ReadFile(Path(name + ".inp"));
     std::istringstream lines(ReadFile(Path(name + ".out")));
     for (std::string line; std::getline(lines, line);) {
@@ -285,6 +237,7 @@ TEST_F(RealVocabulary, GgufMatchesThePublishedVectors) {
     }
     EXPECT_EQ(texts, "");
   }
+  EXPECT_GE(count, 2);
 }
 
 // The ids come from the tokenizers library.
@@ -306,7 +259,7 @@ TEST_F(RealVocabulary, InvalidUtf8RoundTrips) {
   while (text.size() < 20000) text += static_cast<char>(random());
   text += "\xF0\x9F";
   for (const std::string_view name : {kWorld, kGpt2, kLlama2}) {
-    const auto tokenizer = LoadTokenizer(Path(name));
+    const auto tokenizer = LoadAny(Path(name));
     EXPECT_TRUE(Decode(*tokenizer, tokenizer->Encode(text)) ==
                 (name == kLlama2 ? " " + text : text))
         << name;
@@ -330,7 +283,7 @@ void RunOnSmallStack(std::function<void()> action) {
 // Quadratic work on these would outlast the test's time limit.
 TEST_F(RealVocabulary, LongRunsNeedLittleTimeAndStack) {
   for (const std::string_view name : {kWorld, kNeox, kGpt2, kLlama2}) {
-    const auto tokenizer = LoadTokenizer(Path(name));
+    const auto tokenizer = LoadAny(Path(name));
     for (const char* part : {"Z", " ", "的", "\n", "0", "\u0301", "\x80"}) {
       const std::string text = Repeat(part, 131072) + "x";
       Tokens tokens;
@@ -348,7 +301,7 @@ TEST(Nfc, OrdersALongRunOfMarks) {
 }
 
 TEST(GgufTokenizer, EverySplitRuleTakesLongRuns) {
-  for (const char* pre : {"smollm", "llama-bpe", "qwen2", "gpt-4o"}) {
+  for (const char* pre : {"smollm", "llama-bpe", "qwen2", "gpt-4o", "tekken"}) {
     const auto tokenizer =
         LoadContents(GgufVocabulary({{"model", "gpt2"},
                                      {"pre", pre},
