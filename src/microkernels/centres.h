@@ -6,11 +6,7 @@
 
 namespace weft::WEFT_TIER {
 
-constexpr hn::ScalableTag<uint8_t> kU8;
-using Bytes = hn::Vec<decltype(kU8)>;
-
 constexpr size_t kTableBytes = WEFT_NUQ_CLUSTERS;
-constexpr size_t kVectorBytes = hn::MaxLanes(kU8);
 constexpr size_t kTablesPerVector = kVectorBytes / kTableBytes;
 
 WEFT_INLINE Bytes SplatByte(uint8_t byte) { return hn::Set(kU8, byte); }

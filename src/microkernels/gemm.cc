@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "src/microkernels/gemm/formats.h"
 #include "src/microkernels/gemm/integer_tile.h"
 #include "src/microkernels/gemm/nuq_format.h"
 #include "src/microkernels/gemm/pack.h"
@@ -13,6 +14,7 @@ namespace weft::WEFT_TIER {
 namespace {
 
 constexpr size_t kLine = 64;
+constexpr size_t kScratchBytes = 4096 * kPanelColumns;
 
 // Prefetches a stream of weights, at the pace of the tile that calls Advance.
 struct Lookahead {
@@ -32,23 +34,19 @@ struct Lookahead {
 // for few. Tiles advance a Lookahead once per element of the activations.
 template <class Format>
 struct IntegerArithmetic {
-  using Activations = QuantizedActivations;
+  using Activations = QuantizedActivations<GroupFor<Format>>;
   using Packed = PackedBlock<Format>;
-  using Unpacked = UnpackedGroup<Coding<Format::kBits, Format::kHasOffset, Format::kScales>>;
+  using Unpacked = UnpackedGroup<typename Format::Kind>;
   static constexpr size_t kDeepChunk = 2048;
   static constexpr size_t kShallowChunk = 2048;
   static constexpr size_t kTileRows = kIntegerTileRows;
   static constexpr size_t kPackedTileRows = 4;
+  static constexpr size_t kMostRowsOnPacked = Format::kSlowToRead ? 7 : 16;
+  static_assert(sizeof(Unpacked) * GroupsIn(kDeepChunk) <= kScratchBytes);
 
   static void Unpack(const std::byte* weights, size_t depth, Unpacked* groups) {
-    BlockReader<Packed> reader(reinterpret_cast<const Packed*>(weights));
-    for (size_t first = 0; first < GroupsIn(depth); first += Packed::kGroups) {
-      const auto& block = reader.Next();
-      WEFT_UNROLL
-      for (size_t group = 0; group < Packed::kGroups; ++group) {
-        (groups++)->Unpack(block, group);
-      }
-    }
+    ForEachGroup(reinterpret_cast<const Packed*>(weights), depth,
+                 [&](size_t i, const auto& group) WEFT_INLINE_LAMBDA { groups[i].Unpack(group); });
   }
 };
 
@@ -60,6 +58,8 @@ struct FloatArithmetic {
   static constexpr size_t kShallowChunk = 256;
   static constexpr size_t kTileRows = kFloatTileRows;
   static constexpr size_t kPackedTileRows = Least(kTileRows, 6);
+  static constexpr size_t kMostRowsOnPacked = 16;
+  static_assert(sizeof(Unpacked) * kDeepChunk * kPanelColumns <= kScratchBytes);
 
   static void Unpack(const std::byte* weights, size_t depth, float* values) {
     DecodePanel<Format>(weights, depth, values);
@@ -67,7 +67,7 @@ struct FloatArithmetic {
 };
 
 template <size_t kRows, size_t kPrefetchLines, class Block>
-WEFT_INLINE void InlineTile(Rows<const ActivationGroup> rows, const Block* weights, size_t depth,
+WEFT_INLINE void InlineTile(Rows<const GroupFor<Block>> rows, const Block* weights, size_t depth,
                             OutputRows output, bool resume, Lookahead ahead) {
   IntegerTile<kRows>(rows, weights, depth, output, resume,
                      [&]() WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
@@ -100,7 +100,7 @@ template <class Format, class Activations, class Packed>
 [[gnu::noinline]] void MultiplyOneRow(const GemmTask& task) {
   using Element = typename Activations::Element;
   using Step = Pace<Format, Activations>;
-  constexpr size_t kMaxStreams = 4;
+  constexpr size_t kMaxStreams = 3;
   constexpr size_t kMinStreamBytes = size_t{16} << 10;
   constexpr size_t kSliceBytes = 1200;
   constexpr size_t kSlice =
@@ -109,7 +109,7 @@ template <class Format, class Activations, class Packed>
   const size_t panel_bytes = Format::PanelBytes(task.depth);
   const size_t streams = Least(task.panels * panel_bytes / kMinStreamBytes + 1, kMaxStreams);
   const size_t stream_panels = (task.panels + streams - 1) / streams;
-  const size_t lookahead = Format::kPackedBytes + 2048 / streams;
+  constexpr size_t kLookahead = 1024;
   const Rows<const Element> row = {reinterpret_cast<const Element*>(task.activations), 0};
   for (size_t first = 0; first < stream_panels; ++first) {
     for (size_t k = 0; k < task.depth; k += kSlice) {
@@ -118,7 +118,7 @@ template <class Format, class Activations, class Packed>
         InlineTile<1, Step::kLines>(
             row.From(0, k / Activations::kValues), reinterpret_cast<const Packed*>(weights),
             Least(kSlice, task.depth - k), task.output.From(0, panel * kPanelColumns), k > 0,
-            {weights + lookahead, Step::kBytes});
+            {weights + kLookahead, Step::kBytes});
       }
     }
   }
@@ -131,14 +131,12 @@ void Multiply(const GemmTask& task) {
   using Element = typename Activations::Element;
   using Step = Pace<Format, Activations>;
   constexpr size_t kOnePassLookahead = Format::kPackedBytes + 2048;
-  // Blocks of 256 take more work to read.
-  constexpr size_t kMostRowsOnPacked = Format::kValues > kGroupValues ? 7 : 16;
   constexpr bool kReadsPacked = !std::is_void_v<Packed>;
   if constexpr (kReadsPacked) {
     if (task.rows == 1) return MultiplyOneRow<Format, Activations, Packed>(task);
   }
 
-  const bool many_rows = task.rows > kMostRowsOnPacked;
+  const bool many_rows = task.rows > Arithmetic::kMostRowsOnPacked;
   const size_t chunk = many_rows ? Arithmetic::kDeepChunk : Arithmetic::kShallowChunk;
   size_t unpacked_rows = task.rows;
   if (kReadsPacked) unpacked_rows = many_rows ? task.rows - task.rows % Arithmetic::kTileRows : 0;
@@ -220,15 +218,16 @@ constexpr WeightKernels kFormats[] = {
     KernelsFor<NibbleFormat<5, false>>(weft_datatype_q5_0),
     KernelsFor<NibbleFormat<5, true>>(weft_datatype_q5_1),
     KernelsFor<Q8Format>(weft_datatype_q8_0),
-    KernelsFor<Q4KFormat>(weft_datatype_q4_k),
+    KernelsFor<Q2KFormat>(weft_datatype_q2_k),
+    KernelsFor<Q3KFormat>(weft_datatype_q3_k),
+    KernelsFor<KNibbleFormat<4>>(weft_datatype_q4_k),
+    KernelsFor<KNibbleFormat<5>>(weft_datatype_q5_k),
     KernelsFor<Q6KFormat>(weft_datatype_q6_k),
+    KernelsFor<Iq4NlFormat>(weft_datatype_iq4_nl),
+    KernelsFor<Iq4XsFormat>(weft_datatype_iq4_xs),
+    KernelsFor<Mxfp4Format>(weft_datatype_mxfp4),
     KernelsFor<NuqFormat>(weft_datatype_nuq),
 };
-
-using Widest = IntegerArithmetic<Q4KFormat>;  // Its unpacked group has two factors.
-constexpr size_t kScratchBytes =
-    std::max(sizeof(Widest::Unpacked) * Widest::kDeepChunk / kGroupValues,
-             sizeof(float) * FloatArithmetic<Q4KFormat>::kDeepChunk * kPanelColumns);
 
 }  // namespace
 

@@ -24,10 +24,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::ScalableTag<float> kF32;
 constexpr hn::ScalableTag<int32_t> kI32;
 constexpr hn::ScalableTag<uint32_t> kU32;
+constexpr hn::ScalableTag<uint8_t> kU8;
 using Floats = hn::Vec<decltype(kF32)>;
 using Ints = hn::Vec<decltype(kI32)>;
 using Words = hn::Vec<decltype(kU32)>;
+using Bytes = hn::Vec<decltype(kU8)>;
 
+constexpr size_t kVectorBytes = hn::MaxLanes(kU8);
 constexpr size_t kLanes = hn::MaxLanes(kF32);
 constexpr size_t kVectorRegisters = kLanes == 16 ? 32 : 16;
 constexpr float kInfinity = __builtin_inff();
@@ -41,6 +44,7 @@ WEFT_INLINE Floats Splat(float value) { return hn::Set(kF32, value); }
 WEFT_INLINE Words SplatBits(uint32_t bits) { return hn::Set(kU32, bits); }
 WEFT_INLINE Words BitsOf(Floats v) { return hn::BitCast(kU32, v); }
 WEFT_INLINE Floats ToFloats(Words v) { return hn::ConvertTo(kF32, hn::BitCast(kI32, v)); }
+WEFT_INLINE int32_t SumOf(Ints v) { return hn::GetLane(hn::SumOfLanes(kI32, v)); }
 WEFT_INLINE float SumOf(Floats v) { return hn::GetLane(hn::SumOfLanes(kF32, v)); }
 
 // Adding this to a float below 2^22 rounds it to an integer, which lands in the low bits.

@@ -119,6 +119,21 @@ class Attention : public RaggedOp {
                            : step.TasksFor(tiles, 8 * merge_cycles);
   }
 
+  Work WorkOf(const Step& step) const override {
+    Work work = {.bytes = 2 * (step.In(kQuery).DenseBytes() + step.In(kKey).DenseBytes())};
+    for (const weft_sequence& sequence : Sequences(step)) {
+      if (sequence.length == 0) continue;
+      work.bytes += EntriesTouched(sequence).size() * params_.kv_heads * head_bytes_;
+      for (size_t i = 0, position = sequence.position; i < sequence.length; ++i, ++position) {
+        const size_t keys = EndOfKeysSeenFrom(sequence, position) - FirstKeySeenFrom(position);
+        work.operations += 4 * keys * params_.heads * params_.head_size;
+      }
+    }
+    return work;
+  }
+
+  void AppendKernels(std::string& text) const override { text += Concat(" ", params_.cache_type); }
+
   void Run(const Step& step, const Task& task) const override {
     if (task.phase == kAppend) return Append(step, task);
     const Workspace workspace = WorkspaceAt(task.scratch);

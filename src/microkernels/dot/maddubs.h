@@ -26,9 +26,9 @@ WEFT_INLINE Ints AddHalves(Ints sums) {
 
 template <int kBits>
 struct Dot {
-  WEFT_INLINE static Words Prepare(Words codes) { return codes; }
-  WEFT_INLINE static Ints Start(Ints seed) {
-    return kBits == 4 ? seed : Ints{WEFT_X86(slli_epi16)(seed.raw, kBits - 4)};
+  WEFT_INLINE static Ints Start(Ints seed, int shift) {
+    if (shift < 0) return {WEFT_X86(srai_epi16)(seed.raw, -shift)};
+    return shift > 0 ? Ints{WEFT_X86(slli_epi16)(seed.raw, shift)} : seed;
   }
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
     auto next = WEFT_X86(add_epi16)(sums.raw, WEFT_X86(maddubs_epi16)(codes.raw, inputs.raw));
@@ -38,15 +38,14 @@ struct Dot {
   WEFT_INLINE static Ints Finish(Ints sums) { return AddHalves(sums); }
 };
 
-// Unsigned 8-bit codes would saturate a single step, so they are signed, and their sign moves to
-// the inputs.
+// One step of 8-bit codes fills int16, even with its pairs of inputs opposed.
+constexpr bool kDotNeedsOpposedPairs = true;
+
 template <>
 struct Dot<8> {
-  WEFT_INLINE static Words Prepare(Words codes) { return codes ^ SplatBits(0x80808080); }
-  WEFT_INLINE static Ints Start(Ints /*seed*/) { return hn::Zero(kI32); }
+  WEFT_INLINE static Ints Start(Ints seed, int /*shift*/) { return seed; }
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
-    sums += AddHalves({WEFT_X86(maddubs_epi16)(WEFT_X86(abs_epi8)(codes.raw),
-                                               WEFT_X86(sign_epi8)(inputs.raw, codes.raw))});
+    sums += AddHalves({WEFT_X86(maddubs_epi16)(codes.raw, inputs.raw)});
     asm volatile("" : "+x"(sums.raw));
     return sums;
   }

@@ -6,7 +6,7 @@
 namespace weft::WEFT_TIER {
 
 template <int kBits>
-struct Dot : WideSums<kBits> {
+struct Dot : WideSums {
   static Ints Step(Ints sums, Words codes, Ints inputs) {
     for (int shift = 0; shift < 32; shift += 8) {
       const Words code = hn::ShiftRightSame(codes, shift) & SplatBits(0xff);

@@ -8,7 +8,7 @@
 namespace weft::WEFT_TIER {
 
 template <int kBits>
-struct Dot : WideSums<kBits> {
+struct Dot : WideSums {
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
     auto next = _mm512_dpbusd_epi32(sums.raw, codes.raw, inputs.raw);
     asm("" : "+v"(next));  // Keeps the compiler from moving the tile's sums between registers.

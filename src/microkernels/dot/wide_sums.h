@@ -9,10 +9,13 @@ WEFT_INLINE int32_t DotSeed(int32_t first_pairs, int32_t second_pairs) {
   return first_pairs + second_pairs;
 }
 
-template <int kBits>
+constexpr bool kDotNeedsOpposedPairs = false;
+
 struct WideSums {
-  WEFT_INLINE static Words Prepare(Words codes) { return codes; }
-  WEFT_INLINE static Ints Start(Ints seed) { return hn::ShiftLeft<kBits - 4>(seed); }
+  WEFT_INLINE static Ints Start(Ints seed, int shift) {
+    if (shift < 0) return hn::ShiftRightSame(seed, -shift);
+    return shift > 0 ? hn::ShiftLeftSame(seed, shift) : seed;
+  }
   WEFT_INLINE static Ints Finish(Ints sums) { return sums; }
 };
 

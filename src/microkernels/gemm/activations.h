@@ -2,70 +2,142 @@
 #pragma once
 
 #include "src/microkernels/gemm.h"
-#include "src/microkernels/gemm/formats.h"
+#include "src/microkernels/gemm/fields.h"
 
 namespace weft::WEFT_TIER {
 
-// 32 activations, each `scale` x its code. The seeds are DotSeed of -8 x the sums of the codes:
-// starting a dot product from them subtracts the weights' zero point for free.
-struct ActivationGroup {
-  int32_t codes[kGroupSteps];
-  float scale;
-  float sum;  // Of the rounded activations, for the weights' offsets.
-  int32_t seed;
-  int32_t half_seeds[2];
-};
+constexpr size_t kGroupVectors = kGroupValues / kLanes;
 
-WEFT_INLINE void QuantizeGroup(const float* values, ActivationGroup& group) {
-  constexpr size_t kVectors = kGroupValues / kLanes;
+// Rounds a group to codes of up to 127, and returns what 1 stands for.
+WEFT_INLINE float RoundGroup(const float* values, Ints (&codes)[kGroupVectors]) {
   Ints magnitudes = hn::Zero(kI32);
   WEFT_UNROLL
-  for (size_t v = 0; v < kVectors; ++v) {
+  for (size_t v = 0; v < kGroupVectors; ++v) {
     magnitudes = WithMagnitude(magnitudes, Load(values + v * kLanes));
   }
   const Floats peak = PeakOf(magnitudes);
   const Floats factor = Int8Factor(peak);
-
-  Ints halves[2] = {hn::Zero(kI32), hn::Zero(kI32)};
   WEFT_UNROLL
-  for (size_t v = 0; v < kVectors; ++v) {
-    const Ints codes = RoundSmall(Load(values + v * kLanes) * factor);
-    Store(codes, reinterpret_cast<int8_t*>(group.codes) + v * kLanes);
-    halves[2 * v / kVectors] += codes;
+  for (size_t v = 0; v < kGroupVectors; ++v) {
+    codes[v] = RoundSmall(Load(values + v * kLanes) * factor);
   }
-
-  // One reduction gives two sums, in the halves of a word: of each step's first and second pair.
-  const auto is_second = hn::TestBit(hn::Iota(kI32, 0), hn::Set(kI32, 2));
-  int32_t first[2];
-  int32_t second[2];
-  WEFT_UNROLL
-  for (size_t half = 0; half < 2; ++half) {
-    const Ints placed = hn::IfThenElse(is_second, hn::ShiftLeft<16>(halves[half]), halves[half]);
-    const int32_t both = hn::GetLane(hn::SumOfLanes(kI32, placed));
-    first[half] = static_cast<int16_t>(both);
-    second[half] = static_cast<int32_t>((int64_t{both} - first[half]) >> 16);
-    group.half_seeds[half] = DotSeed(-8 * first[half], -8 * second[half]);
-  }
-  group.seed = DotSeed(-8 * (first[0] + first[1]), -8 * (second[0] + second[1]));
-  group.scale = hn::GetLane(peak) / 127;
-  group.sum = group.scale * static_cast<float>(first[0] + first[1] + second[0] + second[1]);
+  return hn::GetLane(peak) / 127;
 }
 
+// 32 activations, each `scale` x its code, in as many parts as the weights have scales. Starting a
+// part's dot product from its seed subtracts the weights' zero point for free.
+template <size_t kParts>
+struct ActivationGroup {
+  // The width of the codes whose zero point the seeds hold: the commonest, which needs no shift.
+  static constexpr int kSeedBits = kParts == 1 ? 4 : 6;
+
+  WEFT_INLINE void Quantize(const float* values) {
+    constexpr size_t kPartVectors = kGroupVectors / kParts;
+    constexpr int32_t kZeroPoint = 1 << (kSeedBits - 1);
+    Ints rounded[kGroupVectors];
+    scale = RoundGroup(values, rounded);
+    WEFT_UNROLL
+    for (size_t part = 0; part < kParts; ++part) {
+      Ints total = hn::Zero(kI32);
+      WEFT_UNROLL
+      for (size_t v = part * kPartVectors; v < (part + 1) * kPartVectors; ++v) {
+        Store(rounded[v], reinterpret_cast<int8_t*>(codes) + v * kLanes);
+        total += rounded[v];
+      }
+      // One reduction gives two sums, in the halves of a word: of each step's two pairs.
+      const auto is_second = hn::TestBit(hn::Iota(kI32, 0), hn::Set(kI32, 2));
+      const int32_t both = SumOf(hn::IfThenElse(is_second, hn::ShiftLeft<16>(total), total));
+      const int32_t first = static_cast<int16_t>(both);
+      const auto second = static_cast<int32_t>((int64_t{both} - first) >> 16);
+      seeds[part] = DotSeed(-kZeroPoint * first, -kZeroPoint * second);
+      sums[part] = scale * static_cast<float>(first + second);
+    }
+  }
+
+  // The weights' codes as this row's dot step takes them.
+  WEFT_INLINE static Words Meet(Words weights, size_t /*step*/) { return weights; }
+
+  int32_t codes[kGroupSteps];
+  float scale;
+  float sums[kParts];  // Of the rounded activations, for the weights' offsets.
+  int32_t seeds[kParts];
+};
+
+// For a dot step that adds two products in int16, against 8-bit codes. Products of opposite sign
+// cannot saturate it. So where a pair of activations has one sign, the second is negated and meets
+// the complement of its weight's code: c x a = (255 - c) x -a + 255 x a, whose last term joins the
+// seed.
+struct OpposedGroup {
+  static constexpr int kSeedBits = 8;
+
+  // What to exclusive-or a step's codes with: a vector for each choice of pairs to complement.
+  struct Masks {
+    constexpr Masks() {
+      for (size_t i = 0; i < 4 * kLanes; ++i) {
+        words[i] = i / kLanes % 2 * 0xff00 + i / kLanes / 2 * 0xff000000;
+      }
+    }
+    alignas(kVectorBytes) uint32_t words[4 * kLanes] = {};
+  };
+
+  WEFT_INLINE void Quantize(const float* values) {
+    Ints rounded[kGroupVectors];
+    scale = RoundGroup(values, rounded);
+    Ints total = hn::Zero(kI32);
+    uint64_t negated = 0;  // A bit for each activation.
+    WEFT_UNROLL
+    for (size_t v = 0; v < kGroupVectors; ++v) {
+      const Ints x = rounded[v];
+      const auto negates = hn::OddEven(x ^ hn::DupEven(x), hn::Set(kI32, -1)) > hn::Set(kI32, -1);
+      const Ints opposed = hn::IfThenElse(negates, hn::Neg(x), x);
+      Store(opposed, reinterpret_cast<int8_t*>(codes) + v * kLanes);
+      total += hn::ShiftLeft<7>(opposed) + hn::IfThenElseZero(negates, x);
+      uint64_t bits = 0;
+      hn::StoreMaskBits(kI32, negates, reinterpret_cast<uint8_t*>(&bits));
+      negated |= bits << v * kLanes;
+    }
+    seeds[0] = -SumOf(total);
+
+    // From bits 1 and 3 of each nibble to the low bits of each byte.
+    negated = (negated >> 1 & 0x11111111) | (negated >> 2 & 0x22222222);
+    negated = (negated | negated << 16) & 0x0000ffff0000ffff;
+    negated = (negated | negated << 8) & 0x00ff00ff00ff00ff;
+    negated = ((negated | negated << 4) & 0x0f0f0f0f0f0f0f0f) * kLanes;
+    std::memcpy(masks, &negated, sizeof(negated));
+  }
+
+  WEFT_INLINE Words Meet(Words weights, size_t step) const {
+    static constexpr Masks kMasks;
+    return weights ^ hn::Load(kU32, kMasks.words + masks[step]);
+  }
+
+  int32_t codes[kGroupSteps];
+  float scale;
+  int32_t seeds[1];
+  uint8_t masks[kGroupSteps];  // Where the mask of each step starts.
+};
+
+template <class Kind>
+using GroupFor = std::conditional_t<Kind::kBits == 8 && kDotNeedsOpposedPairs, OpposedGroup,
+                                    ActivationGroup<Kind::kParts>>;
+
 // A prepared row is RowStride(depth) Elements, each of which stands for kValues inputs.
+template <class Group>
 struct QuantizedActivations {
-  using Element = ActivationGroup;
+  using Element = Group;
   static constexpr char kName[] = "int8";
   static constexpr size_t kValues = kGroupValues;
 
   static size_t RowStride(size_t depth) { return GroupsIn(depth); }
 
   static void Prepare(const float* row, size_t depth, std::byte* prepared) {
-    auto* groups = reinterpret_cast<ActivationGroup*>(prepared);
-    for (size_t i = 0; i < depth / kValues; ++i) QuantizeGroup(row + i * kValues, groups[i]);
-    if (const size_t rest = depth % kValues; rest > 0) {
-      float padded[kValues] = {};
-      std::memcpy(padded, row + depth - rest, rest * sizeof(float));
-      QuantizeGroup(padded, groups[depth / kValues]);
+    float padded[kValues] = {};
+    for (size_t first = 0; first < depth; first += kValues) {
+      const float* values = row + first;
+      if (depth - first < kValues) {
+        values = static_cast<float*>(std::memcpy(padded, values, (depth - first) * sizeof(float)));
+      }
+      reinterpret_cast<Group*>(prepared)[first / kValues].Quantize(values);
     }
   }
 };

@@ -1,149 +1,150 @@
-// The packed layout, and each format's unpack step.
-//
-// A panel is a file's row of blocks with every field widened to kPanelColumns columns: a 16- or
-// 32-bit field at byte `offset` of a block lies at offset x kPanelColumns, column after column. So
-// packed weights are as large as the file's, and in every format a vector of words holds codes for
-// kLanes columns x 4 consecutive inputs.
+// The quantized formats, over the fields of their packed blocks. Each says where the codes of
+// one dot step lie, which only packing asks, and how to get the scale and offset of each part.
 #pragma once
 
-#include "src/microkernels/tier.h"
+#include "src/microkernels/gemm/fields.h"
 
 namespace weft::WEFT_TIER {
 
-constexpr size_t kPanelVectors = kPanelColumns / kLanes;
-constexpr size_t kGroupValues = 32;  // Inputs that share an activation scale.
-constexpr size_t kStepValues = 4;    // Inputs per lane in one dot step.
-constexpr size_t kGroupSteps = kGroupValues / kStepValues;
-
-WEFT_INLINE constexpr size_t GroupsIn(size_t depth) {
-  return (depth + kGroupValues - 1) / kGroupValues;
+// From the 16 bytes at `offset`, which hold inputs j and j + 16.
+WEFT_INLINE Words Nibbles(Fields fields, size_t offset, size_t step) {
+  return fields.Bits<4>(offset + step % 4 * 4, step / 4);
 }
 
-// One vector's columns of one packed block.
-class Fields {
- public:
-  WEFT_INLINE Fields(const std::byte* block, size_t vector) : block_(block), vector_(vector) {}
-
-  WEFT_INLINE Words Word(size_t offset) const { return hn::LoadU(kU32, At<uint32_t>(offset)); }
-  WEFT_INLINE Floats Half(size_t offset) const { return Load(At<Float16>(offset)); }
-
-  // The `index`th field of kWidth bits in each byte of a word, moved to bit `to` of that byte.
-  template <size_t kWidth>
-  WEFT_INLINE Words Bits(size_t offset, size_t index, int to = 0) const {
-    const int shift = static_cast<int>(index * kWidth) - to;
-    Words word = Word(offset);
-    if (shift > 0) word = hn::ShiftRightSame(word, shift);
-    if (shift < 0) word = hn::ShiftLeftSame(word, -shift);
-    return word & SplatBits(0x01010101U * ((1U << kWidth) - 1) << to);
+// Q4_0, Q4_1, Q5_0 and Q5_1: a scale, perhaps an offset, perhaps 32 high bits, then the nibbles.
+template <int kWidth, bool kWithOffset, size_t kHead = kWithOffset ? 4 : 2>
+struct NibbleFormat : BlockLayout<32, kHead + 4 * kWidth, kHead>,
+                      Coding<kWidth, kWithOffset>,
+                      StoredCodes<kHead, kWidth> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t /*group*/, size_t step) {
+    if (kWidth == 4) return Nibbles(fields, kHead, step);
+    const Words bit_per_byte = FieldOf<4>(fields.Word(kHead), step) * SplatBits(0x00204081);
+    return Nibbles(fields, kHead + 4, step) | MoveBits(bit_per_byte, 1, 0, 4);
   }
+  WEFT_INLINE static Floats Scale(Fields fields, size_t /*part*/) { return fields.Half(0); }
+  WEFT_INLINE static Floats Offset(Fields fields, size_t /*part*/) { return fields.Half(2); }
+};
 
-  // One signed byte of a word.
-  WEFT_INLINE static Floats Byte(Words word, size_t index) {
-    const Ints top = hn::ShiftLeftSame(hn::BitCast(kI32, word), static_cast<int>(24 - 8 * index));
-    return hn::ConvertTo(kF32, hn::ShiftRight<24>(top));
+struct Q8Format : BlockLayout<32, 34, 2>, Coding<8, false>, StoredCodes<2, 8> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t /*group*/, size_t step) {
+    return fields.Word(2 + 4 * step) ^ SplatBits(0x80808080);
+  }
+  WEFT_INLINE static Floats Scale(Fields fields, size_t /*part*/) { return fields.Half(0); }
+};
+
+// ---- K-quants: small integers multiply the one scale of 256 inputs ----
+
+// Two factors, 16 pairs of 4-bit multipliers, then the codes.
+struct Q2KFormat : BlockLayout<256, 84, 4, 4>, Coding<2, true, 2>, StoredCodes<20, 2> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t group, size_t step) {
+    return fields.Bits<2>(20 + group / 4 * 32 + 4 * step, group % 4);
+  }
+  WEFT_INLINE static Floats Scale(Fields fields, size_t part) {
+    return fields.Half(0) * Multiplier(fields, 2 * part);
+  }
+  WEFT_INLINE static Floats Offset(Fields fields, size_t part) {
+    return hn::Neg(fields.Half(2)) * Multiplier(fields, 2 * part + 1);
   }
 
  private:
-  template <class T>
-  WEFT_INLINE const T* At(size_t offset) const {
-    return reinterpret_cast<const T*>(block_ + offset * kPanelColumns) + vector_ * kLanes;
+  WEFT_INLINE static Floats Multiplier(Fields fields, size_t index) {
+    return ToFloats(FieldOf<4>(fields.Word(4 + index / 8 * 4), index % 8));
   }
-
-  const std::byte* block_;
-  size_t vector_;
 };
 
-// A block of kValues takes kBytes. Its 16-bit fields are the bytes [kHalvesAt, kHalvesAt +
-// kHalfBytes); all others are words, which Repack may rearrange.
-template <size_t kBlockValues, size_t kBlockBytes, size_t kBlockHalfBytes, size_t kFirstHalf = 0>
-struct BlockLayout {
-  static constexpr size_t kValues = kBlockValues;
-  static constexpr size_t kBytes = kBlockBytes;
-  static constexpr size_t kHalvesAt = kFirstHalf;
-  static constexpr size_t kHalfBytes = kBlockHalfBytes;
-  static constexpr size_t kPackedBytes = kBytes * kPanelColumns;
-
-  WEFT_INLINE static size_t PanelBytes(size_t depth) { return depth / kValues * kPackedBytes; }
-  WEFT_INLINE static uint32_t Repack(size_t /*offset*/, uint32_t word) { return word; }
+// 16 multipliers of 6 bits, their factor, 256 high bits, then the low pairs of bits.
+struct Q3KFormat : BlockLayout<256, 110, 2, 14>, Coding<3, false, 2>, StoredCodes<14, 3> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t group, size_t step) {
+    return fields.Bits<2>(46 + group / 4 * 32 + 4 * step, group % 4) |
+           fields.Bits<1>(14 + 4 * step, group, 2);
+  }
+  WEFT_INLINE static Floats Scale(Fields fields, size_t part) {
+    const Words four = fields.Bits<4>(part % 8 / 4 * 4, part / 8) | fields.Bits<2>(8, part / 4, 4);
+    return fields.Half(12) * (ToFloats(FieldOf<8>(four, part % 4)) - Splat(32));
+  }
 };
 
-template <class T>
-struct FloatFormat : BlockLayout<1, sizeof(T), sizeof(T) == 2 ? 2 : 0> {
-  using Element = T;
-};
-
-// A weight of a quantized format is Scale x (code - 2^(kBits - 1)) or, with kHasOffset, Scale x
-// code + Offset. Each group of 32 inputs has kScales scales.
-template <int kCodeBits, bool kWithOffset, size_t kScalesPerGroup = 1>
-struct Coding {
-  static constexpr int kBits = kCodeBits;
-  static constexpr bool kHasOffset = kWithOffset;
-  static constexpr size_t kScales = kScalesPerGroup;
-  // How many of a panel's vectors go through a group's steps side by side.
-  static constexpr size_t kVectorsAtOnce = kPanelVectors;
-};
-
-// Q4_0, Q4_1, Q5_0 and Q5_1: a scale, perhaps an offset, perhaps 32 high bits, then 16 bytes of
-// nibbles for inputs j and j + 16.
-template <int kCodeBits, bool kWithOffset, size_t kHighAt = kWithOffset ? 4 : 2,
-          size_t kNibblesAt = kHighAt + (kCodeBits == 5 ? 4 : 0)>
-struct NibbleFormat : BlockLayout<32, kNibblesAt + 16, kHighAt>, Coding<kCodeBits, kWithOffset> {
-  // Moves the high bit of input 4 x step + byte to bit `step` of that byte.
-  WEFT_INLINE static uint32_t Repack(size_t offset, uint32_t word) {
-    if (offset >= kNibblesAt) return word;
-    uint32_t repacked = 0;
-    for (int byte = 0; byte < 4; ++byte) {
-      uint32_t bits = word >> byte & 0x11111111;
-      bits = (bits | bits >> 3) & 0x03030303;
-      bits = (bits | bits >> 6) & 0x000f000f;
-      repacked |= ((bits | bits >> 12) & 0xff) << 8 * byte;
-    }
-    return repacked;
+// Q4_K and Q5_K: two factors, their 6-bit multipliers, perhaps 256 high bits, then the nibbles.
+template <int kWidth>
+struct KNibbleFormat : BlockLayout<256, 16 + 32 * kWidth, 4>,
+                       Coding<kWidth, true>,
+                       StoredCodes<16, kWidth> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t group, size_t step) {
+    const Words low =
+        fields.Bits<4>((kWidth == 5 ? 48 : 16) + group / 2 * 32 + 4 * step, group % 2);
+    return kWidth == 5 ? low | fields.Bits<1>(16 + 4 * step, group, 4) : low;
   }
-
-  WEFT_INLINE static Words Codes(Fields fields, size_t /*group*/, size_t step) {
-    const Words low = fields.Bits<4>(kNibblesAt + step % 4 * 4, step / 4);
-    return kCodeBits == 5 ? low | fields.Bits<1>(kHighAt, step, 4) : low;
+  WEFT_INLINE static Floats Scale(Fields fields, size_t part) {
+    return fields.Half(0) * SixBits(fields, 0, part);
   }
-  WEFT_INLINE static Floats Scale(Fields fields, size_t /*index*/) { return fields.Half(0); }
-  WEFT_INLINE static Floats Offset(Fields fields, size_t /*group*/) { return fields.Half(2); }
-};
-
-struct Q8Format : BlockLayout<32, 34, 2>, Coding<8, false> {
-  WEFT_INLINE static Words Codes(Fields fields, size_t /*group*/, size_t step) {
-    return fields.Word(2 + 4 * step) ^ SplatBits(0x80808080);
-  }
-  WEFT_INLINE static Floats Scale(Fields fields, size_t /*index*/) { return fields.Half(0); }
-};
-
-struct Q4KFormat : BlockLayout<256, 144, 4>, Coding<4, true> {
-  WEFT_INLINE static Words Codes(Fields fields, size_t group, size_t step) {
-    return fields.Bits<4>(16 + group / 2 * 32 + 4 * step, group % 2);
-  }
-  WEFT_INLINE static Floats Scale(Fields fields, size_t group) {
-    return fields.Half(0) * SixBits(fields, 0, group);
-  }
-  WEFT_INLINE static Floats Offset(Fields fields, size_t group) {
-    return hn::Neg(fields.Half(2)) * SixBits(fields, 1, group);
+  WEFT_INLINE static Floats Offset(Fields fields, size_t part) {
+    return hn::Neg(fields.Half(2)) * SixBits(fields, 1, part);
   }
 
  private:
   // Kind 0 is the scales' multipliers, and 1 the offsets'.
-  WEFT_INLINE static Floats SixBits(Fields fields, size_t kind, size_t group) {
+  WEFT_INLINE static Floats SixBits(Fields fields, size_t kind, size_t part) {
     const size_t own = 4 + 4 * kind;
-    return Fields::Byte(
-        group < 4 ? fields.Bits<6>(own, 0) : fields.Bits<4>(12, kind) | fields.Bits<2>(own, 3, 4),
-        group % 4);
+    const Words four =
+        part < 4 ? fields.Bits<6>(own, 0) : fields.Bits<4>(12, kind) | fields.Bits<2>(own, 3, 4);
+    return ToFloats(FieldOf<8>(four, part % 4));
   }
 };
 
-struct Q6KFormat : BlockLayout<256, 210, 2, 208>, Coding<6, false, 2> {
-  WEFT_INLINE static Words Codes(Fields fields, size_t group, size_t step) {
-    return fields.Bits<4>(group / 4 * 64 + group % 2 * 32 + 4 * step, group % 4 / 2) |
-           fields.Bits<2>(128 + group / 4 * 32 + 4 * step, group % 4, 4);
+// 16 signed multipliers, their factor, the low nibbles, then the high pairs of bits.
+struct Q6KFormat : BlockLayout<256, 210, 2, 18>, Coding<6, false, 2>, StoredCodes<18, 6> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t group, size_t step) {
+    return fields.Bits<4>(18 + group / 4 * 64 + group % 2 * 32 + 4 * step, group % 4 / 2) |
+           fields.Bits<2>(146 + group / 4 * 32 + 4 * step, group % 4, 4);
   }
-  WEFT_INLINE static Floats Scale(Fields fields, size_t index) {
-    return fields.Half(208) * Fields::Byte(fields.Word(192 + index / 4 * 4), index % 4);
+  WEFT_INLINE static Floats Scale(Fields fields, size_t part) {
+    const Ints four = hn::BitCast(kI32, fields.Word(part / 4 * 4));
+    const Ints on_top = hn::ShiftLeftSame(four, static_cast<int>(24 - part % 4 * 8));
+    return fields.Half(16) * hn::ConvertTo(kF32, hn::ShiftRight<24>(on_top));
+  }
+};
+
+// ---- Nibbles that index one table of 16 values ----
+
+struct CodeTable {
+  constexpr CodeTable(int code_bits, const int (&values)[16]) : bits(code_bits) {
+    for (size_t i = 0; i < 16; ++i) codes[i] = values[i] + (1 << (bits - 1));
+  }
+
+  alignas(16) uint8_t codes[16] = {};
+  int bits;
+};
+
+inline constexpr CodeTable kIq4Table(8, {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38,
+                                         53, 69, 89, 113});
+inline constexpr CodeTable kDoubledFp4Table(5, {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8,
+                                                -12});
+
+template <const CodeTable& kTable, size_t kAt>
+struct TableCodes : Coding<kTable.bits, false>, StoredCodes<kAt, 4> {
+  WEFT_INLINE static Words FileCodes(Fields fields, size_t group, size_t step) {
+    return Nibbles(fields, kAt + 16 * group, step);
+  }
+  WEFT_INLINE static Words Expand(Words indices) {
+    return hn::TableLookupBytes(hn::BitCast(kU32, hn::LoadDup128(kU8, kTable.codes)), indices);
+  }
+};
+
+struct Iq4NlFormat : BlockLayout<32, 18, 2>, TableCodes<kIq4Table, 2> {
+  WEFT_INLINE static Floats Scale(Fields fields, size_t /*part*/) { return fields.Half(0); }
+};
+
+struct Iq4XsFormat : BlockLayout<256, 136, 4>, TableCodes<kIq4Table, 8> {
+  WEFT_INLINE static Floats Scale(Fields fields, size_t part) {
+    const Words multiplier =
+        FieldOf<4>(fields.Word(4), part) | hn::ShiftLeft<4>(FieldOf<2>(fields.HalfBits(2), part));
+    return fields.Half(0) * (ToFloats(multiplier) - Splat(32));
+  }
+};
+
+struct Mxfp4Format : BlockLayout<32, 17, 1>, TableCodes<kDoubledFp4Table, 1> {
+  WEFT_INLINE static Floats Scale(Fields fields, size_t /*part*/) {
+    return hn::BitCast(kF32, hn::ShiftLeft<23>(fields.LoneByte(0))) * Splat(0.5F);
   }
 };
 

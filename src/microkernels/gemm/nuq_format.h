@@ -6,7 +6,6 @@
 #pragma once
 
 #include "src/microkernels/centres.h"
-#include "src/microkernels/gemm/integer_tile.h"
 #include "src/microkernels/gemm/pack.h"
 
 namespace weft::WEFT_TIER {
@@ -15,6 +14,7 @@ constexpr size_t kSheetBytes = kTableBytes * kPanelColumns;
 constexpr size_t kSheetVectors = kSheetBytes / kVectorBytes;
 
 struct NuqFormat : Coding<8, false> {
+  static constexpr bool kSlowToRead = true;
   static constexpr size_t kValues = WEFT_NUQ_GROUP_VALUES;
   static constexpr size_t kScalesBytes = sizeof(BFloat16) * kPanelColumns;
   static constexpr size_t kHeadBytes = kScalesBytes + kSheetBytes;
@@ -83,48 +83,45 @@ WEFT_INLINE Words RoundCentres(Bytes sfp8) {
   return hn::BitCast(kU32, value) ^ SplatBits(0x80808080);
 }
 
-// The tile takes one group at a time, so a short block needs no code of its own.
 template <>
-struct PackedBlock<NuqFormat> : Coding<8, false> {
-  static constexpr size_t kGroups = 1;
+struct PackedBlock<NuqFormat> : NuqFormat::Kind {};
+
+struct NuqGroup : NuqFormat::Kind {
   static constexpr size_t kVectorsAtOnce = 1;  // The transposed codes of more would spill.
+
+  WEFT_INLINE Words Codes(size_t vector, size_t step) const {
+    return NuqFormat::LookUp(tables, indices, vector, step);
+  }
+  WEFT_INLINE Floats Scale(size_t vector, size_t /*part*/) const { return scales[vector]; }
+
+  const Bytes (&tables)[kSheetVectors];
+  const Floats (&scales)[kPanelVectors];
+  const std::byte* indices;
 };
 
-template <>
-class BlockReader<PackedBlock<NuqFormat>> : public PackedBlock<NuqFormat> {
- public:
-  WEFT_INLINE explicit BlockReader(const PackedBlock<NuqFormat>* blocks)
-      : next_(reinterpret_cast<const std::byte*>(blocks)) {}
-
-  WEFT_INLINE const BlockReader& Next() {
-    if (groups_++ % GroupsIn(NuqFormat::kValues) == 0) ReadHead();
-    next_ += kSheetBytes;
-    return *this;
-  }
-
-  WEFT_INLINE Words Codes(size_t vector, size_t /*group*/, size_t step) const {
-    return NuqFormat::LookUp(tables_, next_ - kSheetBytes, vector, step);
-  }
-  WEFT_INLINE Floats Scale(size_t vector, size_t /*index*/) const { return scales_[vector]; }
-
- private:
-  WEFT_INLINE void ReadHead() {
+// The last block may be short.
+WEFT_INLINE void ForEachGroup(const PackedBlock<NuqFormat>* blocks, size_t depth,
+                              const auto& body) {
+  constexpr size_t kGroups = GroupsIn(NuqFormat::kValues);
+  const auto* block = reinterpret_cast<const std::byte*>(blocks);
+  for (size_t first = 0; first < GroupsIn(depth);
+       first += kGroups, block += NuqFormat::kPackedBytes) {
+    Floats scales[kPanelVectors];
     WEFT_UNROLL
     for (size_t v = 0; v < kPanelVectors; ++v) {
-      scales_[v] = NuqFormat::Scales(next_, v) * Splat(1.0F / 64);
+      scales[v] = NuqFormat::Scales(block, v) * Splat(1.0F / 64);
     }
+    Bytes tables[kSheetVectors];
     WEFT_UNROLL
     for (size_t i = 0; i < kSheetVectors; ++i) {
-      tables_[i] = hn::BitCast(kU8, Dot<kBits>::Prepare(RoundCentres(NuqFormat::Tables(next_, i))));
+      tables[i] = hn::BitCast(kU8, RoundCentres(NuqFormat::Tables(block, i)));
     }
-    next_ += NuqFormat::kHeadBytes;
+    for (size_t i = 0; i < Least(kGroups, GroupsIn(depth) - first); ++i) {
+      body(first + i,
+           NuqGroup{{}, tables, scales, block + NuqFormat::kHeadBytes + i * kSheetBytes});
+    }
   }
-
-  Bytes tables_[kSheetVectors];
-  Floats scales_[kPanelVectors] = {};
-  const std::byte* next_;
-  size_t groups_ = 0;
-};
+}
 
 // ---- Packing and exact decoding ----
 

@@ -1,27 +1,47 @@
 // Between a file's rows, packed panels and plain floats.
 #pragma once
 
-#include "src/microkernels/gemm/formats.h"
+#include "src/microkernels/gemm/groups.h"
 
 namespace weft::WEFT_TIER {
 
+// Copies one column's block to its place among the panel's widened fields.
 template <class Format>
-WEFT_INLINE void PackBlock(const std::byte* block, size_t column, std::byte* packed) {
-  const auto pack_words = [&](size_t begin, size_t end) WEFT_INLINE_LAMBDA {
+WEFT_INLINE void SpreadFields(const std::byte* block, size_t column, std::byte* packed) {
+  const auto spread = [&](size_t begin, size_t end, auto width) WEFT_INLINE_LAMBDA {
     WEFT_UNROLL
-    for (size_t offset = begin; offset < end; offset += 4) {
-      uint32_t word = 0;
-      std::memcpy(&word, block + offset, 4);
-      word = Format::Repack(offset, word);
-      std::memcpy(packed + offset * kPanelColumns + column * 4, &word, 4);
+    for (size_t offset = begin; offset < end; offset += width) {
+      const size_t source = (offset + Format::kBytes - Format::kMovedBytes) % Format::kBytes;
+      std::memcpy(packed + offset * kPanelColumns + column * width, block + source, width);
     }
   };
-  constexpr size_t kHalvesEnd = Format::kHalvesAt + Format::kHalfBytes;
-  pack_words(0, Format::kHalvesAt);
-  for (size_t offset = Format::kHalvesAt; offset < kHalvesEnd; offset += 2) {
-    std::memcpy(packed + offset * kPanelColumns + column * 2, block + offset, 2);
+  constexpr size_t kNarrowEnd = Format::kNarrowAt + Format::kNarrowBytes;
+  spread(0, Format::kNarrowAt, Constant<4>{});
+  spread(Format::kNarrowAt, kNarrowEnd, Constant<Least(Format::kNarrowBytes, 2)>{});
+  spread(kNarrowEnd, Format::kBytes, Constant<4>{});
+}
+
+// Moves a widened block's codes from the file's order to that of DenseCodes.
+template <class Format>
+WEFT_INLINE void ReorderCodes(std::byte* block) {
+  constexpr size_t kGroups = Format::kValues / kGroupValues;
+  constexpr size_t kWords = Format::Dense::kBytes / 4;
+  Words dense[kGroups][kWords][kPanelVectors];
+  for (size_t group = 0; group < kGroups; ++group) {
+    for (size_t v = 0; v < kPanelVectors; ++v) {
+      Words words[kWords] = {};
+      WEFT_UNROLL
+      for (size_t step = 0; step < kGroupSteps; ++step) {
+        const Words codes = Format::FileCodes({block, v}, group, step);
+        Format::Dense::ForEachPiece(
+            step, [&](size_t word, size_t bits, size_t stored, size_t used)
+                      WEFT_INLINE_LAMBDA { words[word] |= MoveBits(codes, bits, used, stored); });
+      }
+      WEFT_UNROLL
+      for (size_t word = 0; word < kWords; ++word) dense[group][word][v] = words[word];
+    }
   }
-  pack_words(kHalvesEnd, Format::kBytes);
+  std::memcpy(block + Format::CodesAt(0) * kPanelColumns, dense, sizeof(dense));
 }
 
 template <class Format>
@@ -30,17 +50,18 @@ void PackPanel(const std::byte* rows, size_t count, size_t depth, std::byte* pan
   const size_t blocks = depth / Format::kValues;
   if (count < kPanelColumns) std::memset(panel, 0, blocks * Format::kPackedBytes);
   for (size_t first = 0; first < blocks; first += kRun) {
+    const size_t end = Least(first + kRun, blocks);
     for (size_t column = 0; column < count; ++column) {
-      for (size_t block = first; block < Least(first + kRun, blocks); ++block) {
-        PackBlock<Format>(rows + (column * blocks + block) * Format::kBytes, column,
-                          panel + block * Format::kPackedBytes);
+      for (size_t block = first; block < end; ++block) {
+        SpreadFields<Format>(rows + (column * blocks + block) * Format::kBytes, column,
+                             panel + block * Format::kPackedBytes);
       }
+    }
+    if constexpr (!IsFloat<Format>) {
+      for (size_t i = first; i < end; ++i) ReorderCodes<Format>(panel + i * Format::kPackedBytes);
     }
   }
 }
-
-template <class Format>
-concept IsFloat = Format::kValues == 1;
 
 // Writes `depth` inputs of a panel as floats [depth][kPanelColumns], exactly.
 template <IsFloat Format>
@@ -49,25 +70,35 @@ void DecodePanel(const std::byte* panel, size_t depth, float* values) {
   for (size_t i = 0; i < depth * kPanelColumns; i += kLanes) Store(Load(elements + i), values + i);
 }
 
+// One vector's columns of `steps` steps. Formats of every kind share this loop.
+[[gnu::noinline]] inline void DecodeSteps(const Words* codes, size_t steps, Floats zero_point,
+                                          Floats scale, Floats offset, float* values) {
+  for (size_t step = 0; step < steps; ++step) {
+    WEFT_UNROLL
+    for (size_t i = 0; i < kStepValues; ++i, values += kPanelColumns) {
+      Store((ToFloats(FieldOf<8>(codes[step], i)) - zero_point) * scale + offset, values);
+    }
+  }
+}
+
 template <class Format>
 void DecodePanel(const std::byte* panel, size_t depth, float* values) {
   constexpr size_t kGroups = Format::kValues / kGroupValues;
+  constexpr size_t kSteps = kGroupSteps / Format::kParts;
   const Floats zero_point = Splat(Format::kHasOffset ? 0 : 1 << (Format::kBits - 1));
-  for (size_t index = 0; index < depth / kGroupValues; ++index) {
-    const size_t group = index % kGroups;
-    for (size_t vector = 0; vector < kPanelVectors; ++vector) {
-      const Fields fields(panel + index / kGroups * Format::kPackedBytes, vector);
-      float* out = values + index * kGroupValues * kPanelColumns + vector * kLanes;
-      for (size_t step = 0; step < kGroupSteps; ++step) {
-        const Floats scale =
-            Format::Scale(fields, (group * kGroupSteps + step) * Format::kScales / kGroupSteps);
-        Words codes = Format::Codes(fields, group, step);
-        for (size_t i = 0; i < kStepValues; ++i, out += kPanelColumns) {
-          Floats value = (ToFloats(codes & SplatBits(0xff)) - zero_point) * scale;
-          if constexpr (Format::kHasOffset) value += Format::Offset(fields, group);
-          Store(value, out);
-          codes = hn::ShiftRight<8>(codes);
-        }
+  for (size_t group = 0; group < depth / kGroupValues; ++group) {
+    const auto& block = reinterpret_cast<const PackedBlock<Format>*>(panel)[group / kGroups];
+    for (size_t v = 0; v < kPanelVectors; ++v) {
+      Words codes[kGroupSteps];
+      WEFT_UNROLL
+      for (size_t i = 0; i < kGroupSteps; ++i) codes[i] = block.Codes(v, group % kGroups, i);
+      for (size_t step = 0; step < kGroupSteps; step += kSteps) {
+        const size_t part = (group % kGroups * kGroupSteps + step) / kSteps;
+        Floats offset = Splat(-0.0F);  // Adding this changes nothing, not even a zero's sign.
+        if constexpr (Format::kHasOffset) offset = Format::Offset({block.bytes, v}, part);
+        const size_t input = group * kGroupValues + step * kStepValues;
+        DecodeSteps(codes + step, kSteps, zero_point, block.Scale(v, part), offset,
+                    values + input * kPanelColumns + v * kLanes);
       }
     }
   }
