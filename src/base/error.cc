@@ -2,21 +2,8 @@
 
 #include <array>
 #include <charconv>
-#include <cstdio>
-#include <new>
 
 namespace weft {
-namespace {
-
-// Fixed, so that reporting a lack of memory needs none.
-thread_local std::array<char, 1024> last_error;
-
-weft_status Report(weft_status status, const char* message) {
-  std::snprintf(last_error.data(), last_error.size(), "%s", message);
-  return status;
-}
-
-}  // namespace
 
 void AppendText(std::string& text, double number) {
   constexpr int kDigits = 7;
@@ -26,20 +13,4 @@ void AppendText(std::string& text, double number) {
       std::to_chars(digits.begin(), digits.end(), number, std::chars_format::general, kDigits).ptr);
 }
 
-weft_status ReportCurrentException() noexcept {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return Report(error.status(), error.what());
-  } catch (const std::bad_alloc&) {
-    return Report(weft_status_out_of_memory, "out of memory");
-  } catch (const std::exception& error) {
-    return Report(weft_status_invalid_state, error.what());
-  } catch (...) {
-    return Report(weft_status_invalid_state, "a callback threw an exception");
-  }
-}
-
 }  // namespace weft
-
-const char* weft_last_error() { return weft::last_error.data(); }

@@ -2,23 +2,14 @@
 #pragma once
 
 #include <concepts>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
+#include "src/base/shared_state.h"
 #include "weft.h"
+#include "weft_error.hpp"
 
 namespace weft {
-
-class Error : public std::runtime_error {
- public:
-  Error(weft_status status, const std::string& message)
-      : std::runtime_error(message), status_(status) {}
-  weft_status status() const { return status_; }
-
- private:
-  weft_status status_;
-};
 
 // Overload AppendText to make a type printable in messages.
 inline void AppendText(std::string& text, std::string_view part) { text += part; }
@@ -56,7 +47,7 @@ decltype(auto) WithContext(const auto& action, const auto&... context) {
 }
 
 // Records the exception being handled as this thread's last error.
-weft_status ReportCurrentException() noexcept;
+weft_status ReportCurrentException() noexcept WEFT_SHARED_STATE(report_exception);
 
 weft_status Guard(const auto& action) noexcept {
   try {

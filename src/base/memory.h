@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/base/shared_state.h"
 #include "weft.h"
 
 namespace weft {
@@ -16,8 +17,8 @@ constexpr size_t kCacheLine = 64;
 void InstallAllocator(const weft_allocator* allocator);
 
 // Aligned to a cache line, and uninitialized. Fails before InstallAllocator.
-void* Allocate(size_t bytes);
-void Deallocate(void* memory, size_t bytes) noexcept;
+void* Allocate(size_t bytes) WEFT_SHARED_STATE(allocate);
+void Deallocate(void* memory, size_t bytes) noexcept WEFT_SHARED_STATE(deallocate);
 
 template <class T>
 struct Allocator {
