@@ -186,6 +186,15 @@ enum weft_status weft_define_tensor_value(weft_subgraph_t subgraph, enum weft_da
                                           size_t num_dims, const size_t* dims, const void* data,
                                           uint32_t external_id, uint32_t flags, uint32_t* id_out);
 
+/* A value's type, and its shape as defined or as its node inferred it. `dims` has room for
+ * WEFT_MAX_TENSOR_DIMS. */
+enum weft_status weft_get_value_info(weft_subgraph_t subgraph, uint32_t id,
+                                     enum weft_datatype* datatype_out, size_t* num_dims,
+                                     size_t* dims);
+
+/* Turns an internal value into an external output. Its id serves as the external id. */
+enum weft_status weft_mark_external_output(weft_subgraph_t subgraph, uint32_t id);
+
 /* ---- Runtimes ------------------------------------------------------------------------------ */
 
 typedef struct weft_runtime* weft_runtime_t;

@@ -56,6 +56,11 @@ uint32_t weft_subgraph::DefineValue(const Tensor& tensor, const void* data, uint
   return external_id;
 }
 
+void weft_subgraph::MarkOutput(uint32_t id) {
+  Require(GetValue(id).computed(), "value ", id, " cannot be an output: it is static or an input");
+  graph_.values[id].role = Value::Role::kOutput;
+}
+
 void weft_subgraph::AddNode(OpPtr op, std::span<const uint32_t> inputs,
                             std::span<const uint32_t> outputs, uint32_t flags) {
   Operands operands;  // Copies, so that a failure changes no value.
@@ -110,4 +115,20 @@ weft_status weft_define_tensor_value(weft_subgraph_t subgraph, weft_datatype dat
     id = Deref(subgraph, "the subgraph")
              .DefineValue(Tensor(datatype, Shape(num_dims, dims)), data, external_id, flags);
   });
+}
+
+weft_status weft_get_value_info(weft_subgraph_t subgraph, uint32_t id, weft_datatype* datatype_out,
+                                size_t* num_dims, size_t* dims) {
+  return Guard([&] {
+    const Tensor& tensor = Deref(subgraph, "the subgraph").GetValue(id).tensor;
+    weft_datatype& datatype = Deref(datatype_out, "datatype_out");
+    size_t& rank = Deref(num_dims, "num_dims");
+    std::ranges::copy(tensor.shape.dims(), &Deref(dims, "dims"));
+    rank = tensor.shape.rank();
+    datatype = tensor.datatype;
+  });
+}
+
+weft_status weft_mark_external_output(weft_subgraph_t subgraph, uint32_t id) {
+  return Guard([&] { Deref(subgraph, "the subgraph").MarkOutput(id); });
 }

@@ -13,6 +13,7 @@ struct weft_subgraph : weft::Allocated {  // NOLINT(readability-identifier-namin
 
   uint32_t DefineValue(const weft::Tensor& tensor, const void* data, uint32_t external_id,
                        uint32_t flags);
+  void MarkOutput(uint32_t id);
 
   // Infers the outputs' shapes, so that a mistake is reported by the call that makes it.
   void AddNode(weft::OpPtr op, std::span<const uint32_t> inputs, std::span<const uint32_t> outputs,
