@@ -1,6 +1,7 @@
 // 16-bit floats. Conversions round to nearest even and keep subnormals in any floating-point mode.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -37,14 +38,12 @@ inline Float16 ToFloat16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t magnitude = bits & 0x7fffffff;
   const uint32_t exponent = magnitude >> 23;
-  uint32_t half = 0;
-  if (exponent > 142) {
-    half = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
-  } else if (exponent > 112) {
-    half = ShiftRightToNearestEven(magnitude - (112U << 23), 13);
-  } else if (exponent > 101) {
-    half = ShiftRightToNearestEven((magnitude & 0x7fffff) | 0x800000, 126 - exponent);
-  }
+  // A subnormal result stores the leading one too, and drops more bits. Selecting, where branching
+  // would be as short, lets loops vectorize.
+  const uint32_t digits = exponent < 113 ? (bits & 0x7fffff) | 0x800000 : magnitude - (112U << 23);
+  const uint32_t dropped = 126 - std::min(std::max(exponent, 101U), 113U);
+  const uint32_t half = std::min(ShiftRightToNearestEven(digits, dropped), 0x7c00U) |
+                        (magnitude > 0x7f800000 ? 0x200 : 0);
   return {static_cast<uint16_t>(half | (bits >> 16 & 0x8000))};
 }
 
