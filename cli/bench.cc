@@ -26,16 +26,20 @@ class Benchmark {
         flags_(flags),
         logits_(CheckedProduct(flags.sequences, model.info().vocabulary_size)) {
     while (sequences_.size() < flags.sequences) sequences_.push_back(model.NewSequence());
+    Step(flags.depth, weft_llm_output_none);
+    for (const OwnedSequence& sequence : sequences_) {
+      ThrowIfFailed(weft_llm_checkpoint_sequence(sequence.get()));
+    }
   }
 
   // The median rate, over all sequences, of `steps` calls with `length` tokens for each.
   std::optional<double> TokensPerSecond(size_t steps, size_t length, Profile& profile) {
     if (steps == 0 || length == 0) return std::nullopt;
-    Restart(0);
-    Step(length, weft_llm_output_last);  // Warms up.
+    Restart();
+    if (!flags_.no_warmup) Step(length, weft_llm_output_last);
     std::vector<double> seconds;
     while (seconds.size() < flags_.repetitions) {
-      Restart(flags_.depth);
+      Restart();
       profile.Start();
       const Stopwatch stopwatch;
       for (size_t step = 0; step < steps; ++step) Step(length, weft_llm_output_last);
@@ -46,11 +50,10 @@ class Benchmark {
   }
 
  private:
-  void Restart(size_t depth) {
+  void Restart() {
     for (const OwnedSequence& sequence : sequences_) {
-      ThrowIfFailed(weft_llm_reset_sequence(sequence.get()));
+      ThrowIfFailed(weft_llm_rewind_sequence(model_.get(), sequence.get(), flags_.depth));
     }
-    Step(depth, weft_llm_output_none);
   }
 
   void Step(size_t length, weft_llm_output output) {

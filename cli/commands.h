@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -25,19 +26,41 @@ struct ModelFlags {
   bool profile = false;
 };
 
-// Given on the command line or, if `file` is set, in a file.
+// Given on the command line or in a file.
 struct TextFlags {
-  std::string text;
+  std::optional<std::string> text;
   std::string file;
+};
+
+// What is left out takes the model's default.
+struct GenerationFlags {
+  size_t max_tokens;
+  std::optional<float> temperature;
+  std::optional<size_t> top_k;
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;
+  std::optional<float> presence_penalty;
+  std::optional<float> frequency_penalty;
+  std::optional<size_t> penalty_window;
+  std::vector<std::string> stop_strings;
+  uint64_t seed = 0;
 };
 
 struct RunFlags {
   TextFlags prompt;
-  size_t max_tokens = 256;
-  float temperature = 0.8F;
-  size_t top_k = 40;
-  float top_p = 0.95F;
-  uint64_t seed = 0;
+  GenerationFlags generation = {.max_tokens = 256};
+};
+
+struct ChatFlags {
+  std::optional<std::string> system;
+  std::string format;
+  GenerationFlags generation = {.max_tokens = 4096};
+  bool figures = false;
+};
+
+struct QuantizeFlags {
+  std::string output;
 };
 
 struct LogitsFlags {
@@ -53,6 +76,7 @@ struct BenchFlags {
   size_t repetitions = 5;
   bool json = false;
   bool nodes = false;
+  bool no_warmup = false;
 };
 
 struct PerplexityFlags {
@@ -73,6 +97,8 @@ struct CheckAttentionFlags {
 };
 
 void Run(const ModelFlags& model, const RunFlags& flags);
+void Chat(const ModelFlags& model, const ChatFlags& flags);
+void Quantize(const ModelFlags& model, const QuantizeFlags& flags);
 void Logits(const ModelFlags& model, const LogitsFlags& flags);
 void Tokenize(const ModelFlags& model, const TextFlags& flags);
 void Bench(const ModelFlags& model, const BenchFlags& flags);

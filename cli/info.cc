@@ -5,12 +5,11 @@
 #include <span>
 
 #include "cli/commands.h"
+#include "cli/io.h"
 #include "cli/loaded_model.h"
 
 namespace weft::cli {
 namespace {
-
-double Megabytes(size_t bytes) { return static_cast<double>(bytes) / 1e6; }
 
 void PrintWeights(const char* label, size_t parameters, size_t bytes) {
   std::printf("%s: %zu parameters, %.2f MB\n", label, parameters, Megabytes(bytes));

@@ -1,5 +1,7 @@
 #include "cli/io.h"
 
+#include <unistd.h>
+
 #include <array>
 #include <filesystem>
 #include <system_error>
@@ -34,10 +36,17 @@ bool SameFile(const std::string& a, const std::string& b) {
 }
 
 std::string ReadText(const TextFlags& flags) {
-  if (flags.file.empty()) return flags.text;
+  if (flags.text) return *flags.text;
+  if (flags.file.empty()) {
+    std::string piped = isatty(STDIN_FILENO) == 0 ? ReadToEnd(stdin, "standard input") : "";
+    if (piped.empty()) throw UsageError("-p or -f is required, or text from a pipe");
+    return piped;
+  }
   if (flags.file == "-") return ReadToEnd(stdin, "standard input");
   return ReadToEnd(OpenFile(flags.file, "rb").get(), flags.file);
 }
+
+void Note(const std::string& message) { std::fprintf(stderr, "weft: note: %s\n", message.c_str()); }
 
 void Flush(std::FILE* file, const std::string& name) {
   if (std::fflush(file) != 0 || std::ferror(file) != 0) FailWithErrno(name, "write");

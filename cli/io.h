@@ -19,7 +19,13 @@ File OpenFile(const std::string& path, const char* mode);
 
 bool SameFile(const std::string& a, const std::string& b);
 
+// Without either flag, the text comes from a pipe.
 std::string ReadText(const TextFlags& flags);
+
+// Tells, on standard error, of something that is no failure.
+void Note(const std::string& message);
+
+inline double Megabytes(size_t bytes) { return static_cast<double>(bytes) / 1e6; }
 
 // Fails if anything that went to `file` was lost.
 void Flush(std::FILE* file, const std::string& name);

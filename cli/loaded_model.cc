@@ -1,24 +1,36 @@
 #include "cli/loaded_model.h"
 
-#include <cstdio>
+#include <filesystem>
+#include <system_error>
 #include <utility>
 
 #include "cli/hub/hub.h"
+#include "cli/io.h"
 #include "src/base/error.h"
 
 namespace weft::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 weft_llm_model_options OptionsOf(const ModelFlags& flags) {
   weft_llm_model_options options = {
       .chunk_tokens = flags.chunk,
       .flags = (flags.precise ? WEFT_FLAG_PRECISE : 0) | (flags.profile ? WEFT_FLAG_PROFILE : 0)};
-  if (!flags.quantize.empty() &&
-      weft_find_weight_datatype(flags.quantize.c_str(), &options.weight_type) !=
-          weft_status_success) {
-    throw UsageError(Concat("--quantize: ", weft_last_error()));
+  if (!flags.quantize.empty()) {
+    ThrowIfFailed(weft_find_weight_datatype(flags.quantize.c_str(), &options.weight_type));
   }
   return options;
+}
+
+std::string FindBundledModel() {
+  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  std::string path = prefix / "share/weft/bundled.gguf";
+  if (!fs::exists(path)) {
+    Fail(weft_status_file_unreadable, "the bundled model is not installed at ", path,
+         "; in Weft's source tree it is models/bundled.gguf");
+  }
+  return path;
 }
 
 }  // namespace
@@ -27,8 +39,13 @@ size_t ThreadCount(const ModelFlags& flags) {
   return flags.threads != 0 ? flags.threads : weft_get_default_thread_count();
 }
 
-OwnedTokenizer OpenTokenizer(const std::string& source) {
-  return CreateOwned<OwnedTokenizer>(weft_llm_load_tokenizer, ResolveModelPath(source).c_str());
+std::string FindModel(const std::string& name) {
+  if (name == "bundled" && !fs::exists(name)) return FindBundledModel();
+  return ResolveModelPath(name);
+}
+
+OwnedTokenizer OpenTokenizer(const std::string& name) {
+  return CreateOwned<OwnedTokenizer>(weft_llm_load_tokenizer, FindModel(name).c_str());
 }
 
 std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view text, uint32_t flags) {
@@ -45,31 +62,31 @@ std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view tex
   return tokens;
 }
 
-LoadedModel::LoadedModel(const ModelFlags& flags, SharedPool pool) : pool_(std::move(pool)) {
+LoadedModel::LoadedModel(const ModelFlags& flags, Use use, SharedPool pool)
+    : path_(FindModel(flags.model)), pool_(pool ? std::move(pool) : CreatePool(flags)) {
   const weft_llm_model_options options = OptionsOf(flags);
-  path_ = ResolveModelPath(flags.model);
-  model_ = CreateOwned<decltype(model_)>(weft_llm_load_model, path_.c_str(), &options, pool_.get());
-  ThrowIfFailed(weft_llm_get_model_info(get(), &info_));
-  if (!flags.tokenizer.empty()) UseTokenizer(flags.tokenizer);
-  if (*info_.fallbacks != '\0') std::fprintf(stderr, "weft: note: %s\n", info_.fallbacks);
+  if (!flags.tokenizer.empty()) tokenizer_ = OpenTokenizer(flags.tokenizer);
+  weft_llm_model_t model = nullptr;
+  if (use == Use::kText && !tokenizer_) {
+    tokenizer_ = CreateOwned<OwnedTokenizer>(weft_llm_load_model_and_tokenizer, path_.c_str(),
+                                             &options, pool_.get(), &model);
+  } else {
+    ThrowIfFailed(weft_llm_load_model(path_.c_str(), &options, pool_.get(), &model));
+  }
+  model_.reset(model);
+  if (tokenizer_) ThrowIfFailed(weft_llm_check_tokenizer(model, tokenizer_.get()));
+  ThrowIfFailed(weft_llm_get_model_info(model, &info_));
+  if (*info_.fallbacks != '\0') Note(info_.fallbacks);
 }
 
-weft_llm_tokenizer_t LoadedModel::Tokenizer() {
-  try {
-    if (!tokenizer_) UseTokenizer(path_);
-  } catch (const Error& error) {
-    Fail(error.status(), error.what(), "; name a tokenizer with --tokenizer FILE");
-  }
+weft_llm_tokenizer_t LoadedModel::Tokenizer() const {
+  Require(tokenizer_ != nullptr, path_,
+          ": the model holds no tokenizer; name one with --tokenizer FILE");
   return tokenizer_.get();
 }
 
 OwnedSequence LoadedModel::NewSequence() const {
   return CreateOwned<OwnedSequence>(weft_llm_create_sequence, get());
-}
-
-void LoadedModel::UseTokenizer(const std::string& source) {
-  tokenizer_ = OpenTokenizer(source);
-  ThrowIfFailed(weft_llm_check_tokenizer(get(), tokenizer_.get()));
 }
 
 }  // namespace weft::cli

@@ -25,26 +25,27 @@ inline SharedPool CreatePool(const ModelFlags& flags) {
   return models::CreateThreadPool(ThreadCount(flags));
 }
 
-// `source` may be a Hugging Face name.
-OwnedTokenizer OpenTokenizer(const std::string& source);
+// The path for a name, which may be "bundled" or a Hugging Face name.
+std::string FindModel(const std::string& name);
+OwnedTokenizer OpenTokenizer(const std::string& name);
 std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view text, uint32_t flags);
 
 class LoadedModel {
  public:
-  // A tokenizer that the flags name is loaded and checked at once.
-  LoadedModel(const ModelFlags& flags, SharedPool pool);
-  explicit LoadedModel(const ModelFlags& flags) : LoadedModel(flags, CreatePool(flags)) {}
+  // Only text needs the model's own tokenizer. One that the flags name is always checked.
+  enum class Use : uint8_t { kTokens, kText };
+
+  // Without a pool, the model makes its own.
+  explicit LoadedModel(const ModelFlags& flags, Use use = Use::kTokens, SharedPool pool = nullptr);
 
   weft_llm_model_t get() const { return model_.get(); }
   const weft_llm_model_info& info() const { return info_; }
 
-  // Loads the model's own on first use.
-  weft_llm_tokenizer_t Tokenizer();
+  // Fails if there is none.
+  weft_llm_tokenizer_t Tokenizer() const;
   OwnedSequence NewSequence() const;
 
  private:
-  void UseTokenizer(const std::string& source);
-
   std::string path_;
   SharedPool pool_;
   Owned<weft_llm_model_t, weft_llm_delete_model> model_;

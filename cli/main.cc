@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <exception>
 #include <limits>
+#include <optional>
 #include <random>
 #include <sstream>
 
@@ -15,7 +16,7 @@
 #include "cli/io.h"
 #include "src/files/printable.h"
 #include "src/models/graph/c_api.h"
-#include "weft.h"
+#include "weft_llm.h"
 
 namespace weft::cli {
 namespace {
@@ -23,6 +24,9 @@ namespace {
 constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
 constexpr int kMaxThreads = 1024;
+constexpr const char* kModelHelp =
+    "A GGUF, safetensors, .pth or rwkv.cpp file, a Hugging Face folder, hf:OWNER/NAME[/FILE], or "
+    "bundled";
 
 // CLI11 itself would read "" as 0 and "010" as 8, and let an unsigned -1 wrap.
 template <class T>
@@ -36,12 +40,35 @@ T ParseDecimal(const CLI::Option& option, const std::string& text, T least, T mo
   return number;
 }
 
-CLI::Option* AddCount(CLI::App& app, const char* names, uint64_t& count, const char* help,
+// `count` is a number, whose value the help shows as the default, or an optional one.
+template <class Count>
+CLI::Option* AddCount(CLI::App& app, const char* names, Count& count, const char* help,
                       uint64_t least = 0, uint64_t most = std::numeric_limits<int>::max()) {
   CLI::Option* option = app.add_option(names, CLI::callback_t(), help)->type_name("N");
   option->each(
       [=, &count](const std::string& text) { count = ParseDecimal(*option, text, least, most); });
-  return count != 0 ? option->default_str(Concat(count)) : option;
+  const uint64_t initial = std::optional<uint64_t>(count).value_or(0);
+  return initial != 0 ? option->default_str(Concat(initial)) : option;
+}
+
+// CLI11 itself would read "" as no text.
+CLI::Option* AddString(CLI::App& app, const char* names, std::optional<std::string>& string,
+                       const char* help) {
+  return app.add_option(names, CLI::callback_t(), help)
+      ->type_name("TEXT")
+      ->each([&string](const std::string& text) { string = text; });
+}
+
+CLI::Option* AddWeightType(CLI::App& command, const char* name, std::string& type,
+                           const char* help) {
+  return command.add_option(name, type, help)
+      ->type_name("TYPE")
+      ->check([](const std::string& text) {
+        weft_datatype found{};
+        return std::string(weft_find_weight_datatype(text.c_str(), &found) == weft_status_success
+                               ? ""
+                               : weft_last_error());
+      });
 }
 
 // Takes commas, and the spaces that `weft tokenize` prints.
@@ -54,55 +81,103 @@ void AppendTokens(const CLI::Option& option, std::string list, std::vector<int32
   }
 }
 
-CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFlags& flags) {
-  CLI::App& command = *app.add_subcommand(name, help);
-  command
-      .add_option("-m,--model", flags.model,
-                  "A GGUF or rwkv.cpp file, a Hugging Face folder, or hf:OWNER/NAME[/FILE]")
-      ->type_name("MODEL")
-      ->required();
+void AddThreadsAndTokenizer(CLI::App& command, ModelFlags& flags) {
   AddCount(command, "-t,--threads", flags.threads, "Threads; by default, one for each usable core",
            1, kMaxThreads);
-  command.add_flag("--precise", flags.precise, "Keep activations and the KV cache in f32");
   command
       .add_option("--tokenizer", flags.tokenizer,
                   "A tokenizer.json, World vocabulary or GGUF file, in place of the model's own")
       ->type_name("FILE");
-  command
-      .add_option(
-          "--quantize", flags.quantize,
-          "Convert the weights while loading, to a type such as q8_0, q4_k, q4_0, nuq or f16")
-      ->type_name("TYPE");
+}
+
+CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFlags& flags) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("-m,--model", flags.model, kModelHelp)->type_name("MODEL")->required();
+  AddThreadsAndTokenizer(command, flags);
+  command.add_flag("--precise", flags.precise, "Keep activations and the KV cache in f32");
+  AddWeightType(
+      command, "--quantize", flags.quantize,
+      "Convert the weights while loading, to a type such as q8_0, q4_k_m, q4_0, nuq or f16");
   AddCount(command, "--chunk", flags.chunk,
            "Tokens that go through the model at once; results do not depend on it", 1);
   return command;
 }
 
 void AddText(CLI::App& command, TextFlags& flags) {
-  CLI::Option* text = command.add_option("-p,--prompt", flags.text, "The text");
+  CLI::Option* text = AddString(command, "-p,--prompt", flags.text,
+                                "The text; without -p and -f, it comes from a pipe");
   command
       .add_option("-f,--file", flags.file, "A file that holds the text, or - for standard input")
       ->type_name("FILE")
       ->excludes(text);
-  command.parse_complete_callback([&command] {
-    if (command.count("-p") + command.count("-f") == 0) throw UsageError("-p or -f is required");
-  });
+}
+
+void AddGeneration(CLI::App& command, GenerationFlags& flags, uint64_t fewest_tokens) {
+  AddCount(command, "-n,--max-tokens", flags.max_tokens, "The most tokens to generate",
+           fewest_tokens);
+  command.add_option("--stop", flags.stop_strings, "End before this text; may be repeated")
+      ->allow_extra_args(false);
+  command.option_defaults()->group(
+      "Sampling (by default as the model recommends, or else as in brackets)");
+  command.add_option("--temperature", flags.temperature,
+                     "0 always takes the likeliest token [0.8]");
+  AddCount(command, "--top-k", flags.top_k, "Keep this many tokens; 0 for all [40]");
+  command.add_option("--top-p", flags.top_p, "Keep the tokens that hold this probability [0.95]");
+  command.add_option("--min-p", flags.min_p,
+                     "Keep those with this share of the best one's probability [0]");
+  command.add_option("--repetition-penalty", flags.repetition_penalty,
+                     "Above 1, discourages the tokens seen [1]");
+  command.add_option("--presence-penalty", flags.presence_penalty,
+                     "Lowers the logit of a token seen [0]");
+  command.add_option("--frequency-penalty", flags.frequency_penalty,
+                     "Lowers it for each time seen [0]");
+  AddCount(command, "--penalty-window", flags.penalty_window,
+           "How many of the last tokens count as seen; 0 for all [0]");
+  AddCount(command, "--seed", flags.seed, "Repeats a sampled text [random]", 0,
+           std::numeric_limits<uint64_t>::max());
+  flags.seed = std::random_device()();
 }
 
 void AddRun(CLI::App& app, ModelFlags& model, RunFlags& flags) {
   CLI::App& command = AddCommand(
       app, "run", "Continue a text: the continuation goes to stdout, figures to stderr", model);
   AddText(command, flags.prompt);
-  AddCount(command, "-n,--max-tokens", flags.max_tokens, "The most tokens to generate");
-  command.add_option("--temperature", flags.temperature, "0 always takes the likeliest token")
-      ->capture_default_str();
-  AddCount(command, "--top-k", flags.top_k, "Sample among this many tokens; 0 for all");
-  command.add_option("--top-p", flags.top_p, "Sample among the tokens that hold this probability")
-      ->capture_default_str();
-  AddCount(command, "--seed", flags.seed, "By default, a random one", 0,
-           std::numeric_limits<uint64_t>::max());
-  flags.seed = std::random_device()();
+  AddGeneration(command, flags.generation, 0);
   command.final_callback([&] { Run(model, flags); });
+}
+
+void AddChat(CLI::App& app, ModelFlags& model, ChatFlags& flags) {
+  CLI::App& command =
+      AddCommand(app, "chat", "Hold a conversation, in a terminal or from a pipe", model);
+  AddString(command, "-s,--system", flags.system, "The system prompt");
+  std::vector<std::string> formats;
+  while (const char* name = weft_llm_get_chat_format(formats.size())) formats.emplace_back(name);
+  command
+      .add_option("--chat-format", flags.format,
+                  "By default, the one that the model's template shows; one of\n" +
+                      CLI::detail::join(formats, ", "))
+      ->check(CLI::IsMember(formats).description(""))
+      ->type_name("NAME");
+  command.add_flag("--figures", flags.figures, "Print token counts and speeds after each answer");
+  AddGeneration(command, flags.generation, 1);
+  command.footer(
+      "Each line is a turn. Ctrl-C stops an answer and keeps the conversation.\n"
+      "The line /reset starts a new one; /exit or Ctrl-D leaves.");
+  command.final_callback([&] { Chat(model, flags); });
+}
+
+void AddQuantize(CLI::App& app, ModelFlags& model, QuantizeFlags& flags) {
+  CLI::App& command = *app.add_subcommand("quantize", "Write a model with weights of another type");
+  command.add_option("IN", model.model, kModelHelp)->type_name("")->required();
+  command.add_option("OUT", flags.output, "A GGUF file, or an rwkv.cpp file if IN is one")
+      ->type_name("")
+      ->required();
+  AddWeightType(command, "--type", model.quantize,
+                "f32, f16, bf16, q8_0, q6_k, q5_k_m, q5_1, q5_0, q4_k_m, q4_1, q4_0, iq4_xs, "
+                "iq4_nl, nuq, mxfp4, q3_k_m or q2_k")
+      ->required();
+  AddThreadsAndTokenizer(command, model);
+  command.final_callback([&] { Quantize(model, flags); });
 }
 
 void AddLogits(CLI::App& app, ModelFlags& model, LogitsFlags& flags) {
@@ -135,6 +210,7 @@ void AddBench(CLI::App& app, ModelFlags& model, BenchFlags& flags) {
   AddCount(command, "-d,--depth", flags.depth, "Tokens of context before each measurement");
   AddCount(command, "--sequences", flags.sequences, "Sequences in a batch; speeds are summed", 1);
   AddCount(command, "-r,--repetitions", flags.repetitions, "Runs to take the median of", 1);
+  command.add_flag("--no-warmup", flags.no_warmup, "Leave out the untimed first run");
   CLI::Option* json = command.add_flag("--json", flags.json, "Print one JSON object");
   CLI::Option* profile =
       command
@@ -201,12 +277,16 @@ void ParseAndRun(int argc, char** argv) {
   app.require_subcommand(0, 1);
   ModelFlags model;
   RunFlags run;
+  ChatFlags chat;
+  QuantizeFlags quantize;
   LogitsFlags logits;
   TextFlags tokenize;
   BenchFlags bench;
   PerplexityFlags perplexity;
   CheckAttentionFlags check_attention;
   AddRun(app, model, run);
+  AddChat(app, model, chat);
+  AddQuantize(app, model, quantize);
   AddLogits(app, model, logits);
   AddTokenize(app, model, tokenize);
   AddBench(app, model, bench);
@@ -221,7 +301,9 @@ void ParseAndRun(int argc, char** argv) {
     app.exit(request_for_help);
   } catch (const CLI::ParseError& error) {
     if (app.get_subcommands().empty()) throw UsageError(Quoted(argv[1]) + " is not a subcommand");
-    throw UsageError(error.what());
+    const bool lacks_model = std::string_view(error.what()) == "--model is required";
+    throw UsageError(
+        Concat(error.what(), lacks_model ? ": try -m bundled or -m hf:OWNER/NAME" : ""));
   }
   FlushOutput();
 }

@@ -36,8 +36,8 @@ void PrintFigures(const Figures& figures, bool json) {
 }
 
 struct Contestant {
-  Contestant(const ModelFlags& flags, const SharedPool& pool)
-      : name(Printable(flags.model)), model(flags, pool), sequence(model.NewSequence()) {}
+  Contestant(const ModelFlags& flags, LoadedModel::Use use, const SharedPool& pool)
+      : name(Printable(flags.model)), model(flags, use, pool), sequence(model.NewSequence()) {}
 
   // `logits` is null, or receives a row for each token.
   void Append(Tokens tokens, float* logits) const {
@@ -60,17 +60,19 @@ struct Contestant {
   Score score;
 };
 
-// The reference comes first.
+// The reference comes first, and the last model has the tokenizer.
 std::deque<Contestant> Load(ModelFlags model, const PerplexityFlags& flags,
                             const SharedPool& pool) {
   std::deque<Contestant> all;
   if (!flags.reference.empty()) {
     all.emplace_back(ModelFlags{.model = flags.reference, .chunk = model.chunk, .precise = true},
-                     pool);
+                     LoadedModel::Use::kTokens, pool);
   }
   for (const std::string& name : flags.models) {
     model.model = name;
-    const size_t vocabulary = all.emplace_back(model, pool).model.info().vocabulary_size;
+    const auto use =
+        &name == &flags.models.back() ? LoadedModel::Use::kText : LoadedModel::Use::kTokens;
+    const size_t vocabulary = all.emplace_back(model, use, pool).model.info().vocabulary_size;
     const size_t expected = all.front().model.info().vocabulary_size;
     Require(vocabulary == expected, name, " has a vocabulary of ", vocabulary, ", but ",
             all.front().name, " has one of ", expected);
@@ -139,7 +141,7 @@ class Contest {
   }
 
   // If the model wants a begin token, that replaces the first token of each window.
-  std::vector<int32_t> Tokenize(const std::string& text, size_t context) {
+  std::vector<int32_t> Tokenize(const std::string& text, size_t context) const {
     weft_llm_tokenizer_t tokenizer = all_.back().model.Tokenizer();
     std::vector<int32_t> tokens = Encode(tokenizer, text, WEFT_LLM_FLAG_ADD_BEGIN);
     if (flags_.max_tokens != 0) tokens.resize(std::min(tokens.size(), flags_.max_tokens));

@@ -1,17 +1,16 @@
 #include "cli/hub/hub.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <optional>
-#include <set>
 #include <string_view>
 
 #include "cli/hub/cache.h"
+#include "cli/hub/model_files.h"
 #include "cli/hub/remote.h"
 #include "cli/hub/settings.h"
 #include "src/base/error.h"
-#include "src/files/model_folder.h"
+#include "src/files/gguf.h"
 #include "src/files/printable.h"
 
 namespace weft {
@@ -20,8 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kScheme = "hf:";
-constexpr std::array kSettingsFiles = {kConfigFile, "generation_config.json", "tokenizer.json",
-                                       "tokenizer_config.json"};
 
 struct HubName {
   std::string owner;
@@ -45,22 +42,29 @@ HubName ParseName(std::string_view text) {
   return model;
 }
 
-bool HasWeights(const fs::path& snapshot) {
-  if (fs::exists(snapshot / kWeightsFile)) return true;
-  if (!fs::exists(snapshot / kShardIndexFile)) return false;
-  const std::set<std::string> shards = ReadShardNames(snapshot / kShardIndexFile);
-  return std::all_of(shards.begin(), shards.end(),
-                     [&](const std::string& shard) { return fs::exists(snapshot / shard); });
+// Returns false if a folder is asked for and there is none.
+bool Obtain(const HubName& model, const FileSource& source) {
+  if (model.file.empty()) return ObtainFolder(source);
+  ObtainFile(source, model.file);
+  return true;
 }
 
 // Other programs leave snapshots that hold only some files.
 std::optional<fs::path> FindInCache(const HubName& model, const CachedRepository& cache) {
   const std::optional<fs::path> snapshot = cache.FindMainSnapshot();
   if (!snapshot) return std::nullopt;
-  const bool whole = model.file.empty()
-                         ? fs::exists(*snapshot / kConfigFile) && HasWeights(*snapshot)
-                         : fs::exists(*snapshot / model.file);
-  return whole ? std::optional(model.In(*snapshot)) : std::nullopt;
+  bool whole = true;
+  const auto holds = [&](const std::string& name) { return fs::exists(*snapshot / name); };
+  const auto find = [&](const std::string& name) {
+    whole = whole && holds(name);
+    return *snapshot / name;
+  };
+  return Obtain(model, {holds, find}) && whole ? std::optional(model.In(*snapshot)) : std::nullopt;
+}
+
+bool StartsModel(const std::string& file) {
+  const std::vector<std::string> parts = gguf::PartPaths(file);
+  return file.ends_with(".pth") || (file.ends_with(".gguf") && (parts.empty() || parts[0] == file));
 }
 
 // Fails with `problem`, and the files that could be named instead.
@@ -68,8 +72,8 @@ std::optional<fs::path> FindInCache(const HubName& model, const CachedRepository
   constexpr size_t kLongestList = 800;
   std::string choices;
   for (const std::string& file : remote.files()) {
-    if (!file.ends_with(".gguf")) continue;
-    choices += choices.empty() ? "; name one of its GGUF files, as hf:OWNER/NAME/FILE: " : ", ";
+    if (!StartsModel(file)) continue;
+    choices += choices.empty() ? "; name one of its models, as hf:OWNER/NAME/FILE: " : ", ";
     if (choices.size() > kLongestList) {
       choices += "...";
       break;
@@ -86,12 +90,9 @@ class Fetcher {
       : remote_(remote), cache_(cache), snapshot_(cache.Snapshot(remote.commit())) {}
 
   fs::path Fetch(const HubName& model) {
-    if (model.file.empty()) {
-      FetchFolder();
-    } else {
-      FetchFile(model.file);
-      if (model.file.ends_with(".safetensors")) FetchSettings(fs::path(model.file).parent_path());
-    }
+    const FileSource source = {[&](const std::string& name) { return Lists(name); },
+                               [&](const std::string& name) { return FetchFile(name); }};
+    if (!Obtain(model, source)) FailWithChoices(remote_, "the repository is no model folder");
     cache_.SetMain(remote_.commit());  // Last, so that the old commit serves until now.
     return model.In(snapshot_);
   }
@@ -99,37 +100,17 @@ class Fetcher {
  private:
   bool Lists(const std::string& name) const { return remote_.files().contains(name); }
 
-  void FetchFolder() {
-    if (!Lists(kWeightsFile) && !Lists(kShardIndexFile)) {
-      FailWithChoices(remote_, "the repository has no safetensors model");
-    }
-    FetchFile(kConfigFile);
-    FetchSettings("");
-    if (Lists(kWeightsFile)) {
-      FetchFile(kWeightsFile);
-    } else {
-      FetchFile(kShardIndexFile);
-      for (const std::string& shard : ReadShardNames(snapshot_ / kShardIndexFile)) FetchFile(shard);
-    }
-  }
-
-  void FetchSettings(const fs::path& folder) {
-    for (const char* name : kSettingsFiles) {
-      if (Lists(folder / name)) FetchFile(folder / name);
-    }
-  }
-
-  void FetchFile(const std::string& name) {
+  fs::path FetchFile(const std::string& name) {
     if (!Lists(name) || !StaysInside(name)) {
       FailWithChoices(remote_, "the repository has no file " + Quoted(name));
     }
-    if (fs::exists(snapshot_ / name)) return;
     const auto add = [&] {
       const RemoteFile file = remote_.Describe(name);
       cache_.Add(snapshot_ / name, file.etag,
                  [&](const fs::path& unfinished) { remote_.Download(file, unfinished); });
     };
-    WithContext(add, name);
+    if (!fs::exists(snapshot_ / name)) WithContext(add, name);
+    return snapshot_ / name;
   }
 
   RemoteRepository& remote_;

@@ -15,6 +15,7 @@ class ProgressBar {
     int decimals;
   };
   static constexpr Unit kMegabytes = {"MB", 1e6, 1};
+  static constexpr Unit kWeights = {"million weights", 1e6, 0};
   static constexpr Unit kTokens = {"tokens", 1, 0};
 
   ProgressBar(const std::string& label, size_t total, Unit unit = kMegabytes);

@@ -4,11 +4,12 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "cli/hub/output_file.h"
+#include "cli/hub/hash.h"
 #include "cli/hub/progress_bar.h"
 #include "src/files/file_error.h"
 #include "src/files/file_limits.h"
 #include "src/files/json.h"
+#include "src/files/mapped_file.h"
 #include "src/files/metadata.h"
 
 namespace weft {
@@ -61,6 +62,17 @@ RemoteFile RemoteRepository::Describe(const std::string& name) {
 void RemoteRepository::Download(const RemoteFile& file, const std::filesystem::path& destination) {
   OutputFile output(destination);
   if (output.size() > file.size) output.Clear();
+  while (true) {
+    // If an earlier run left the damage, a fresh copy mends it.
+    const bool is_fresh = output.size() == 0;
+    Complete(file, output);
+    if (MatchesEtag(MappedFile(destination).text(), file.etag)) return output.Sync();
+    output.Clear();
+    RequireValid(!is_fresh, "the download is damaged: it does not have the hash ", file.etag);
+  }
+}
+
+void RemoteRepository::Complete(const RemoteFile& file, OutputFile& output) {
   ProgressBar progress(file.name, file.size);
   const auto store = [&](size_t offset, std::string_view bytes) {
     const bool too_long = offset + bytes.size() > file.size;
@@ -80,7 +92,6 @@ void RemoteRepository::Download(const RemoteFile& file, const std::filesystem::p
     RequireValid(output.size() > before, "the server sends only ", output.size(), " of ", file.size,
                  " bytes");
   }
-  output.Sync();
 }
 
 std::string RemoteRepository::UrlPath(const std::string& name) const {

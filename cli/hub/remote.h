@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cli/hub/http.h"
+#include "cli/hub/output_file.h"
 #include "cli/hub/settings.h"
 
 namespace weft {
@@ -27,10 +28,12 @@ class RemoteRepository {
 
   RemoteFile Describe(const std::string& name);
 
-  // Continues what `destination` already holds, and returns only when it is whole.
+  // Continues what `destination` already holds, and returns only when it is whole and has the
+  // right hash.
   void Download(const RemoteFile& file, const std::filesystem::path& destination);
 
  private:
+  void Complete(const RemoteFile& file, OutputFile& output);
   std::string UrlPath(const std::string& name) const;
 
   HttpClient http_;

@@ -18,10 +18,7 @@ void ValidateOutput(const Request& request) {
 
 void Validate(const Model& model, const Request& request) {
   const Sequence& sequence = *request.sequence;
-  Require(&sequence.model() == &model, "the sequence belongs to another model");
-  if (sequence.failed()) {
-    Fail(weft_status_invalid_state, "the sequence had logits that were not finite: reset it");
-  }
+  sequence.RequireSoundFor(model);
   ValidateOutput(request);
   const Dimensions& dimensions = model.dimensions();
   const size_t length = sequence.length() + request.tokens.size();
@@ -81,8 +78,9 @@ void Batch::Add(const Request& request, size_t vocabulary, size_t chunk_tokens) 
     shape.sequences += 1;
     shape.outputs += piece.outputs;
     // Rounding up keeps the shape of a decoding step the same for a long time.
-    const size_t pages = std::bit_ceil(piece.sequence->PagesFor(piece.position + length));
-    shape.pages = std::max(shape.pages, pages);
+    if (!piece.sequence->caches().empty()) {
+      shape.pages = std::max(shape.pages, std::bit_ceil(PagesFor(piece.position + length)));
+    }
     begin += length;
   }
 }

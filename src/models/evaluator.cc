@@ -50,7 +50,7 @@ void Evaluator::Prepare(std::span<const Request> requests) {
 
   // All memory is reserved before a sequence changes. Going backwards ends on the first shape.
   for (const Request& request : requests) {
-    request.sequence->Reserve(request.sequence->length() + request.tokens.size());
+    request.sequence->Reserve(request.tokens.size(), chunk_tokens_);
   }
   for (auto chunk = chunks.rbegin(); chunk != chunks.rend(); ++chunk) Reshape(chunk->shape);
 }
@@ -58,11 +58,13 @@ void Evaluator::Prepare(std::span<const Request> requests) {
 void Evaluator::Run() {
   std::optional<size_t> first_failure;
   for (const Chunk& chunk : batch_.chunks()) {
+    if (cancelled_) Fail(weft_status_cancelled, "the call was cancelled");
     const std::span<const Piece> pieces = batch_.PiecesOf(chunk);
     Reshape(chunk.shape);
+    for (const Piece& piece : pieces) piece.sequence->Extend(piece.tokens.size());
     FillInputs(pieces, chunk.shape);
     ThrowIfFailed(weft_invoke_runtime(runtime_.get()));
-    for (const Piece& piece : pieces) piece.sequence->Advance(piece.tokens.size());
+    for (const Piece& piece : pieces) piece.sequence->Advance(piece.tokens);
     const std::optional<size_t> failure = DeliverLogits(pieces);
     if (!first_failure) first_failure = failure;
   }
@@ -85,7 +87,10 @@ void Evaluator::Reshape(const ChunkShape& shape) {
   input(kOutputRows, output_rows_, {shape.outputs});
   input(kSequences, sequences_, {shape.sequences});
   input(kStates, states_, {shape.sequences});
-  input(kPages, pages_, {shape.sequences, shape.pages});
+  const std::span<const PageTable> tables = model_->graph().state_layout().page_tables;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    input(tables[i].input, page_tables_[i], {shape.sequences, shape.pages});
+  }
   const size_t num_logits = CheckedProduct(shape.outputs, model_->dimensions().vocabulary);
   bindings[num_bindings++] = {kLogits, Grow(logits_, num_logits)};
 
@@ -104,9 +109,11 @@ void Evaluator::FillInputs(std::span<const Piece> pieces, const ChunkShape& shap
     const auto position = static_cast<uint32_t>(piece.position);
     sequences_[slot] = {slot, position, length};
     states_[slot] = piece.sequence->state().data();
-    const std::span<const Buffer> pages = piece.sequence->pages();
-    for (size_t page = 0; page < shape.pages; ++page) {
-      pages_[slot * shape.pages + page] = page < pages.size() ? pages[page].data() : nullptr;
+    const std::span<const PageCache> caches = piece.sequence->caches();
+    for (size_t table = 0; table < caches.size(); ++table) {
+      void** entries = &page_tables_[table][slot * shape.pages];
+      for (size_t page = 0; page < shape.pages; ++page)
+        entries[page] = caches[table].Page(page).data();
     }
     for (uint32_t i = 0; i < length; ++i, ++row) {
       tokens_[row] = piece.tokens[i];

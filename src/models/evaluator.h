@@ -1,6 +1,8 @@
 // Runs a model on batches. One runtime serves prompts, single tokens and any mix of them.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -32,9 +34,13 @@ class Evaluator {
     Prepare(requests);
     Run();
   }
-  // Validates and reserves, and reads no state. Run then fails only on logits that are not finite.
+  // Validates and reserves, and reads no state. Run then fails only if it is cancelled, or on
+  // logits that are not finite.
   void Prepare(std::span<const Request> requests);
   void Run();
+
+  // Safe from any thread, and from a signal handler.
+  void SetCancelled(bool cancelled) { cancelled_ = cancelled; }
 
  private:
   // Gives the runtime and its buffers this shape, unless they have it.
@@ -48,6 +54,7 @@ class Evaluator {
   size_t chunk_tokens_;
   using Runtime = Owned<weft_runtime_t, weft_delete_runtime>;
   Runtime runtime_;
+  std::atomic<bool> cancelled_ = false;
   Batch batch_;
   std::optional<ChunkShape> shape_;  // What the runtime is set up for.
 
@@ -56,7 +63,7 @@ class Evaluator {
   Vector<int32_t> output_rows_;
   Vector<weft_sequence> sequences_;
   Vector<void*> states_;
-  Vector<void*> pages_;
+  std::array<Vector<void*>, kMaxPageTables> page_tables_;
   Vector<float> logits_;
 };
 

@@ -1,8 +1,5 @@
-// weft_llm.h: sampling and generation.
+// weft_llm.h: generation.
 
-#include <algorithm>
-#include <span>
-#include <string_view>
 #include <utility>
 
 #include "src/base/error.h"
@@ -12,16 +9,11 @@
 namespace weft::models {
 namespace {
 
-bool IsEndToken(const Tokenizer& tokenizer, Token token) {
-  const std::span<const Token> end_tokens = tokenizer.end_tokens();
-  return std::find(end_tokens.begin(), end_tokens.end(), token) != end_tokens.end();
-}
-
-weft_llm_stop Generate(Evaluator& evaluator, const weft_llm_generation& generation) {
-  auto& [sequence, decoder, decoded_length] = Deref(generation.sequence, "sequence");
+// `read(token, is_last)` gives a token's weft_llm_piece.
+weft_llm_stop Generate(Evaluator& evaluator, const weft_llm_generation& generation,
+                       const auto& read) {
+  Sequence& sequence = Deref(generation.sequence, "sequence").sequence;
   Sampler& sampler = Deref(generation.sampler, "sampler").sampler;
-  const Tokenizer& tokenizer = *Deref(generation.tokenizer, "tokenizer").tokenizer;
-  CheckTokenizer(*evaluator.model(), *generation.tokenizer);
   Require(generation.callback != nullptr, "callback is null");
   Require(generation.num_prompt_tokens != 0, "the prompt has no tokens");
 
@@ -34,18 +26,34 @@ weft_llm_stop Generate(Evaluator& evaluator, const weft_llm_generation& generati
   Token token = 0;
   for (size_t count = 1;; ++count) {
     evaluator.Evaluate({&request, 1});
-    // Any step but a single token breaks off a character that an earlier call held back.
-    if (std::exchange(decoded_length, sequence.length()) + 1 != sequence.length()) decoder = {};
-    token = sampler.Sample(logits);
-    const bool is_end = IsEndToken(tokenizer, token);
-    const std::string_view text = is_end ? "" : decoder.Push(tokenizer.Bytes(token));
-    const int refusal = generation.callback(generation.context, token, text.size(), text.data());
-    if (is_end) return weft_llm_stop_end_token;
+    token = sampler.Sample(logits, sequence.tokens());
+    const bool has_enough = count == generation.max_tokens;
+    const bool is_full = sequence.length() == dimensions.context_limit;
+    const weft_llm_piece piece = read(token, has_enough || is_full);
+    const int refusal = generation.callback(generation.context, token, piece.text_size, piece.text);
+    if (piece.stop != weft_llm_stop_none) return piece.stop;
     if (refusal != 0) return weft_llm_stop_callback;
-    if (count == generation.max_tokens) return weft_llm_stop_max_tokens;
-    if (sequence.length() == dimensions.context_limit) return weft_llm_stop_context_limit;
+    if (has_enough) return weft_llm_stop_max_tokens;
+    if (is_full) return weft_llm_stop_context_limit;
     request.tokens = {&token, 1};
   }
+}
+
+weft_llm_stop GeneratePlain(Evaluator& evaluator, const weft_llm_generation& generation) {
+  CheckTokenizer(*evaluator.model(), Deref(generation.tokenizer, "tokenizer"));
+  return Generate(evaluator, generation, [&](Token token, bool is_last) {
+    auto& [sequence, decoder, decoded_length] = *generation.sequence;
+    // Any step but a single token breaks off a character that an earlier call held back.
+    if (std::exchange(decoded_length, sequence.length()) + 1 != sequence.length()) decoder = {};
+    return ReadPlainToken(*generation.tokenizer->tokenizer, decoder, token, is_last);
+  });
+}
+
+weft_llm_stop GenerateStream(Evaluator& evaluator, const weft_llm_generation& generation,
+                             TextStream& stream) {
+  RequireVocabularyFits(stream.tokenizer().size(), evaluator.model()->dimensions().vocabulary);
+  return Generate(evaluator, generation,
+                  [&](Token token, bool is_last) { return stream.Read(token, is_last); });
 }
 
 }  // namespace
@@ -55,33 +63,21 @@ namespace models = weft::models;
 using weft::Deref;
 using weft::Guard;
 
-weft_status weft_llm_create_sampler(float temperature, size_t top_k, float top_p, uint64_t seed,
-                                    weft_llm_sampler_t* sampler_out) {
-  return Guard([&] {
-    weft_llm_sampler_t& out = Deref(sampler_out, "sampler_out");
-    out = new weft_llm_sampler{weft::Sampler({temperature, top_k, top_p, seed})};
-  });
-}
-
-weft_status weft_llm_delete_sampler(weft_llm_sampler_t sampler) {
-  delete sampler;
-  return weft_status_success;
-}
-
-weft_status weft_llm_sample(weft_llm_sampler_t sampler, size_t num_logits, const float* logits,
-                            int32_t* token_out) {
-  return Guard([&] {
-    int32_t& out = Deref(token_out, "token_out");
-    out =
-        Deref(sampler, "sampler").sampler.Sample(models::CheckedSpan(logits, num_logits, "logits"));
-  });
-}
-
 weft_status weft_llm_generate(weft_llm_model_t model, const weft_llm_generation* generation,
                               weft_llm_stop* stop_out) {
   return Guard([&] {
     const weft_llm_stop stop =
-        models::Generate(Deref(model, "model").evaluator, Deref(generation, "generation"));
+        models::GeneratePlain(Deref(model, "model").evaluator, Deref(generation, "generation"));
+    if (stop_out != nullptr) *stop_out = stop;
+  });
+}
+
+weft_status weft_llm_generate_stream(weft_llm_model_t model, const weft_llm_generation* generation,
+                                     weft_llm_stream_t stream, weft_llm_stop* stop_out) {
+  return Guard([&] {
+    const weft_llm_stop stop =
+        models::GenerateStream(Deref(model, "model").evaluator, Deref(generation, "generation"),
+                               Deref(stream, "stream").stream);
     if (stop_out != nullptr) *stop_out = stop;
   });
 }

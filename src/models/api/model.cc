@@ -1,4 +1,4 @@
-// weft_llm.h: models and sequences.
+// weft_llm.h: loading and describing models.
 
 #include "src/models/model.h"
 
@@ -8,6 +8,25 @@
 #include "src/models/api/handles.h"
 #include "weft_llm.h"
 
+namespace weft::models {
+namespace {
+
+std::unique_ptr<weft_llm_model> LoadModel(const ModelFile& file,
+                                          const weft_llm_model_options* chosen,
+                                          pthreadpool_t pool) {
+  const weft_llm_model_options options = chosen != nullptr ? *chosen : weft_llm_model_options{};
+  const uint32_t flags = options.flags;
+  Require((flags & ~(WEFT_FLAG_PRECISE | WEFT_FLAG_PROFILE)) == 0, "unknown flags ", flags);
+  const auto model = std::make_shared<const Model>(file, options.weight_type,
+                                                   (flags & WEFT_FLAG_PRECISE) != 0, pool);
+  const size_t chunk = options.chunk_tokens != 0 ? options.chunk_tokens : kDefaultChunkTokens;
+  return std::unique_ptr<weft_llm_model>(
+      new weft_llm_model{Evaluator(model, pool, chunk, flags & WEFT_FLAG_PROFILE)});
+}
+
+}  // namespace
+}  // namespace weft::models
+
 namespace models = weft::models;
 using weft::Deref;
 using weft::Guard;
@@ -16,16 +35,23 @@ weft_status weft_llm_load_model(const char* path, const weft_llm_model_options* 
                                 pthreadpool_t pool, weft_llm_model_t* model_out) {
   return Guard([&] {
     weft_llm_model_t& out = Deref(model_out, "model_out");
-    const weft_llm_model_options chosen = options != nullptr ? *options : weft_llm_model_options{};
-    weft::Require((chosen.flags & ~(WEFT_FLAG_PRECISE | WEFT_FLAG_PROFILE)) == 0, "unknown flags ",
-                  chosen.flags);
-    const auto model = std::make_shared<const models::Model>(
-        weft::ModelFile::Open(&Deref(path, "path")), chosen.weight_type,
-        (chosen.flags & WEFT_FLAG_PRECISE) != 0, pool);
-    const size_t chunk =
-        chosen.chunk_tokens != 0 ? chosen.chunk_tokens : models::kDefaultChunkTokens;
-    out =
-        new weft_llm_model{models::Evaluator(model, pool, chunk, chosen.flags & WEFT_FLAG_PROFILE)};
+    out = models::LoadModel(weft::ModelFile::Open(&Deref(path, "path")), options, pool).release();
+  });
+}
+
+weft_status weft_llm_load_model_and_tokenizer(const char* path,
+                                              const weft_llm_model_options* options,
+                                              pthreadpool_t pool, weft_llm_model_t* model_out,
+                                              weft_llm_tokenizer_t* tokenizer_out) {
+  return Guard([&] {
+    weft::Require(model_out != nullptr && tokenizer_out != nullptr,
+                  "model_out or tokenizer_out is null");
+    const weft::ModelFile file = weft::ModelFile::Open(&Deref(path, "path"));
+    std::unique_ptr<weft_llm_tokenizer> tokenizer = models::LoadOwnTokenizer(file);
+    std::unique_ptr<weft_llm_model> model = models::LoadModel(file, options, pool);
+    if (tokenizer) models::CheckTokenizer(*model->evaluator.model(), *tokenizer);
+    *model_out = model.release();
+    *tokenizer_out = tokenizer.release();
   });
 }
 
@@ -57,46 +83,4 @@ weft_status weft_llm_get_model_info(weft_llm_model_t model, weft_llm_model_info*
 weft_status weft_llm_get_runtime(weft_llm_model_t model, weft_runtime_t* runtime_out) {
   return Guard(
       [&] { Deref(runtime_out, "runtime_out") = Deref(model, "model").evaluator.runtime(); });
-}
-
-weft_status weft_llm_create_sequence(weft_llm_model_t model, weft_llm_sequence_t* sequence_out) {
-  return Guard([&] {
-    weft_llm_sequence_t& out = Deref(sequence_out, "sequence_out");
-    out = new weft_llm_sequence{models::Sequence(Deref(model, "model").evaluator.model())};
-  });
-}
-
-weft_status weft_llm_delete_sequence(weft_llm_sequence_t sequence) {
-  delete sequence;
-  return weft_status_success;
-}
-
-weft_status weft_llm_reset_sequence(weft_llm_sequence_t sequence) {
-  return Guard([&] {
-    Deref(sequence, "sequence").sequence.Reset();
-    sequence->decoder = {};
-  });
-}
-
-weft_status weft_llm_get_sequence_info(weft_llm_sequence_t sequence,
-                                       weft_llm_sequence_info* info_out) {
-  return Guard([&] {
-    const models::Sequence& inner = Deref(sequence, "sequence").sequence;
-    Deref(info_out, "info_out") = {.length = inner.length(), .failed = inner.failed() ? 1 : 0};
-  });
-}
-
-weft_status weft_llm_evaluate(weft_llm_model_t model, size_t num_requests,
-                              const weft_llm_request* requests) {
-  return Guard([&] {
-    weft::Vector<models::Request>& converted = Deref(model, "model").requests;
-    converted.clear();
-    for (const weft_llm_request& request :
-         models::CheckedSpan(requests, num_requests, "requests")) {
-      converted.push_back({&Deref(request.sequence, "sequence").sequence,
-                           models::CheckedSpan(request.tokens, request.num_tokens, "tokens"),
-                           request.output, request.logits});
-    }
-    model->evaluator.Evaluate(converted);
-  });
 }
