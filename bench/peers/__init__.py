@@ -1,0 +1,1 @@
+"""The parts of the scripts that time Weft beside its peers."""
