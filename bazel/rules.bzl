@@ -20,7 +20,7 @@ def weft_library(name, copts = [], **attributes):
 def weft_binary(name, copts = [], **attributes):
     cc_binary(name = name, copts = COPTS + copts, **attributes)
 
-def weft_shared_library(name, prefix, deps):
+def weft_shared_library(name, prefix, deps = [], linkopts = [], **attributes):
     """A shared library that exports the symbols that start with `prefix`, and no others."""
     script = name + ".lds"
     native.genrule(
@@ -30,9 +30,14 @@ def weft_shared_library(name, prefix, deps):
     )
     weft_binary(
         name = name,
-        linkopts = ["-Wl,--version-script=$(location %s)" % script, "-Wl,-soname," + name],
+        linkopts = [
+            "-Wl,--version-script=$(location %s)" % script,
+            "-Wl,-soname," + name,
+            "-Wl,--as-needed,--no-undefined",
+        ] + linkopts,
         linkshared = True,
         deps = deps + [script],
+        **attributes
     )
 
 def weft_test(name, copts = [], deps = [], **attributes):

@@ -13,7 +13,7 @@ BUILD_PACKAGES=(
 )
 TEST_PACKAGES=(
   "${BUILD_PACKAGES[@]}" libgtest-dev libgmock-dev libbenchmark-dev libxnnpack-dev binutils
-  python3-numpy
+  python3-numpy cmake make pkgconf dpkg-dev git
 )
 
 fail() {
@@ -22,6 +22,12 @@ fail() {
 }
 
 have() { command -v "$1" >/dev/null; }
+
+# Creates a folder if need be, so that a lack of rights shows before a long build.
+writable_folder() {
+  mkdir -p "$1" 2>/dev/null && [[ -w $1 ]] && return
+  fail "cannot write to $1"
+}
 
 # Installs those of the named Debian packages that are missing.
 install_packages() {
