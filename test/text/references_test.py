@@ -13,6 +13,7 @@ import unittest
 
 try:
     import huggingface_hub
+    import jinja2
     import sentencepiece
     import tokenizers
     import transformers
@@ -133,7 +134,7 @@ class References(unittest.TestCase):
                 model_prefix=f"{folder}/tokenizer",
                 model_type="bpe",
                 vocab_size=4000,
-                character_coverage=0.9,
+                character_coverage=0.98,
                 byte_fallback=True,
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,
@@ -145,9 +146,13 @@ class References(unittest.TestCase):
     def compare_prompts(self, reference, folder):
         compared = 0
         for messages in conversations():
-            if messages[0]["role"] == "system" and "System role not" in reference.chat_template:
+            try:
+                expected = reference.apply_chat_template(
+                    messages, add_generation_prompt=True, return_dict=False
+                )
+            except jinja2.TemplateError:
+                self.assertEqual(messages[0]["role"], "system")  # Some templates take none.
                 continue
-            expected = reference.apply_chat_template(messages, add_generation_prompt=True).input_ids
             [ids] = weft(folder, [{"messages": messages}])
             self.assertEqual(reference.decode(ids), reference.decode(expected))
             self.assertEqual(ids, expected)
