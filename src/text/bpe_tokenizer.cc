@@ -48,7 +48,7 @@ class BpeTokenizer : public Tokenizer {
   // Appends the added tokens in `text`, and passes on what lies between them.
   void ForEachPassage(std::string_view text, const Trie& added_tokens, Encoding& encoding,
                       const auto& on_passage) const {
-    for (size_t next = 0; next < text.size() && !added_tokens.empty();) {
+    for (size_t next = 0; (next += added_tokens.CountUnmatched(text.substr(next))) < text.size();) {
       const Trie::Match match = added_tokens.FindLongestPrefix(text.substr(next));
       if (match.size == 0) {
         ++next;
@@ -101,7 +101,7 @@ class BpeTokenizer : public Tokenizer {
       entries.push_back({normalized ? texts.emplace_back(Normalize(added.text, false)) : added.text,
                          added.token});
     }
-    return Trie(std::move(entries));
+    return Trie(entries);
   }
 
   bool nfc_;

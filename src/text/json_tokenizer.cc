@@ -1,6 +1,4 @@
 // Reads the tokens and merges of a tokenizer.json.
-#include <memory>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "src/base/error.h"
@@ -8,6 +6,7 @@
 #include "src/files/metadata.h"
 #include "src/files/printable.h"
 #include "src/text/json_pipeline.h"
+#include "src/text/json_tables.h"
 #include "src/text/readers.h"
 
 namespace weft {
@@ -69,17 +68,6 @@ void ReadModelOptions(const Metadata& model, TokenizerDefinition& definition) {
   definition.keeps_whole_words = model.Get("ignore_merges", false);
 }
 
-void ReadPieces(const Metadata& model, EntryList& entries) {
-  const auto pieces = model.Get<Metadata>("vocab");
-  for (const auto& [spelling, id] : pieces.json().get_ref<const nlohmann::json::object_t&>()) {
-    if (!id.is_number_unsigned()) {
-      Fail(weft_status_file_invalid, model.path(), ": the token ", Quoted(spelling),
-           " has no valid id");
-    }
-    entries.At(id.get<size_t>()) = {spelling, TokenKind::kPiece};
-  }
-}
-
 AddedToken ReadAddedToken(const Metadata& added, EntryList& entries) {
   const auto text = added.Get<std::string_view>("content");
   for (const std::string_view key : {"single_word", "lstrip", "rstrip"}) {
@@ -94,37 +82,29 @@ AddedToken ReadAddedToken(const Metadata& added, EntryList& entries) {
   return {std::string(text), static_cast<Token>(id), added.Get("normalized", !is_control)};
 }
 
-MergeRules::Pair ReadMerge(const nlohmann::json& merge) {
-  if (merge.is_string()) return ParseMergePair(merge.get_ref<const std::string&>());
-  if (!merge.is_array() || merge.size() != 2 || !merge[0].is_string() || !merge[1].is_string()) {
-    Fail(weft_status_file_invalid, "a merge is neither a string nor a pair of strings");
-  }
-  return {merge[0].get_ref<const std::string&>(), merge[1].get_ref<const std::string&>()};
-}
-
 }  // namespace
 
-TokenizerDefinition ReadJsonTokenizer(const std::string& path) {
-  const Metadata file = Metadata::FromJsonFile(path);
+TokenizerDefinition ReadJsonTokenizer(std::string_view contents, const std::string& path) {
+  JsonTables tables;
+  const Metadata file = ParseTokenizerJson(contents, path, tables);
   RequireValid(file.Has("model"), path, ": this JSON file is not a tokenizer");
   const auto model = file.Get<Metadata>("model");
   CheckModel(model);
-  TokenizerDefinition definition = {.source = std::make_shared<Metadata>(file)};
+  TokenizerDefinition definition = {.merges = {.pairs = std::move(tables.merges)},
+                                    .source = tables.text};
   EntryList entries(path);
-  ReadPieces(model, entries);
+  RequireValid(!tables.pieces.empty(), path, ": the vocabulary has no tokens");
+  for (const auto& [spelling, id] : tables.pieces) entries.At(id) = {spelling, TokenKind::kPiece};
   for (const Metadata& added : file.Get<std::vector<Metadata>>("added_tokens", {})) {
     definition.added_tokens.push_back(ReadAddedToken(added, entries));
   }
   ReadPipeline(file, definition);
   ReadModelOptions(model, definition);
-  definition.vocabulary = entries.ToVocabulary(definition.merges.alphabet);
   const std::optional<size_t> begin = ReadBeginId(file);
   WithContext(
       [&] {
+        definition.vocabulary = entries.ToVocabulary(definition.merges.alphabet);
         if (begin) definition.vocabulary.SetBeginToken(*begin);
-        for (const auto& merge : model.json()["merges"]) {
-          definition.merges.pairs.push_back(ReadMerge(merge));
-        }
       },
       path);
   return definition;

@@ -36,7 +36,7 @@ TokenizerDefinition ReadByContent(const MappedFile& file) {
   const std::string& path = file.path();
   const std::string_view content = SkipToContent(file.text());
   if (LooksLikeSentencePiece(file.text())) return ReadSentencePiece(file.text(), path);
-  if (content.starts_with('{')) return ReadJsonTokenizer(path);
+  if (content.starts_with('{')) return ReadJsonTokenizer(file.text(), path);
   if (LooksLikeWorldVocabulary(content)) {
     return WithContext([&] { return ReadWorldVocabulary(content); }, path);
   }

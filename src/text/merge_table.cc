@@ -1,8 +1,10 @@
 #include "src/text/merge_table.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <string>
 
 #include "src/base/error.h"
@@ -17,6 +19,8 @@ uint32_t RankOfScore(float score) {
   return score < 0 ? bits : 0x7FFFFFFF - bits;
 }
 
+uint64_t Hash(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
+
 }  // namespace
 
 MergeRules::Pair ParseMergePair(std::string_view text) {
@@ -30,7 +34,7 @@ MergeRules::Pair ParseMergePair(std::string_view text) {
 MergeTable::MergeTable(const Vocabulary& vocabulary, const MergeRules& rules)
     : vocabulary_(vocabulary),
       alphabet_(rules.alphabet),
-      slots_(std::bit_ceil(3 * vocabulary.size() + 1), kNoToken),
+      slots_(std::bit_ceil(2 * vocabulary.size() + 1)),
       first_recipes_(vocabulary.size()),
       recipes_(1) {
   byte_tokens_.fill(kNoToken);
@@ -41,12 +45,12 @@ MergeTable::MergeTable(const Vocabulary& vocabulary, const MergeRules& rules)
 }
 
 Token MergeTable::FindPiece(std::string_view text) const {
-  const Token token = slots_[FindSlot(text)];
+  const Token token = slots_[FindSlot(text)].token;
   return token != kNoToken && vocabulary_.Kind(token) == TokenKind::kPiece ? token : kNoToken;
 }
 
 MergeTable::Merge MergeTable::FindMerge(std::string_view text, size_t left_size) const {
-  const Token token = slots_[FindSlot(text)];
+  const Token token = slots_[FindSlot(text)].token;
   if (token == kNoToken) return {};
   for (uint32_t next = first_recipes_[token]; next != 0; next = recipes_[next].next) {
     const Recipe& recipe = recipes_[next];
@@ -59,9 +63,11 @@ bool MergeTable::HasEveryByte() const { return std::ranges::count(byte_tokens_, 
 
 // The slot that holds `text`, or the empty one where it belongs.
 size_t MergeTable::FindSlot(std::string_view text) const {
-  for (size_t hash = std::hash<std::string_view>()(text);; ++hash) {
-    const size_t slot = hash & (slots_.size() - 1);
-    if (slots_[slot] == kNoToken || vocabulary_.Text(slots_[slot]) == text) return slot;
+  const uint64_t hash = Hash(text);
+  for (size_t next = hash;; ++next) {
+    const size_t index = next & (slots_.size() - 1);
+    const auto [token, tag] = slots_[index];
+    if (token == kNoToken || (tag == hash >> 32 && vocabulary_.Text(token) == text)) return index;
   }
 }
 
@@ -69,8 +75,9 @@ size_t MergeTable::FindSlot(std::string_view text) const {
 void MergeTable::Index(Token token) {
   const std::string_view text = vocabulary_.Text(token);
   const TokenKind kind = vocabulary_.Kind(token);
-  Token& slot = slots_[FindSlot(text)];
-  if (kind == TokenKind::kPiece || slot == kNoToken) slot = token;
+  Slot& slot = slots_[FindSlot(text)];
+  if (kind == TokenKind::kPiece || slot.token == kNoToken)
+    slot = {token, static_cast<uint32_t>(Hash(text) >> 32)};
   if (kind != TokenKind::kPiece && kind != TokenKind::kByte) return;
   if (text.size() == 1 && (kind == TokenKind::kPiece || FindByte(text[0]) == kNoToken)) {
     byte_tokens_[static_cast<uint8_t>(text[0])] = token;
@@ -97,7 +104,7 @@ void MergeTable::AddPairs(const std::vector<MergeRules::Pair>& pairs) {
       Fail(weft_status_unsupported_parameter, "a merge of byte tokens is not supported");
     }
     if (left_kind == TokenKind::kLiteral || right_kind == TokenKind::kLiteral) continue;
-    const Token token = slots_[FindSlot(text)];
+    const Token token = slots_[FindSlot(text)].token;
     if (token == kNoToken) {
       Fail(weft_status_file_invalid, "the merge of ", Quoted(left), " and ", Quoted(right),
            " is not in the vocabulary");

@@ -55,6 +55,10 @@ class MergeTable {
  private:
   static constexpr uint32_t kAnySize = UINT32_MAX;
 
+  struct Slot {
+    Token token = kNoToken;
+    uint32_t tag = 0;  // More bits of the hash, which spare most comparisons of text.
+  };
   // One way to form a piece, in a list per piece.
   struct Recipe {
     uint32_t left_size;
@@ -73,7 +77,7 @@ class MergeTable {
 
   const Vocabulary& vocabulary_;
   Alphabet alphabet_;
-  std::vector<Token> slots_;  // A hash table of tokens by their text, with linear probing.
+  std::vector<Slot> slots_;  // A hash table of tokens by their text, with linear probing.
   std::vector<uint32_t> first_recipes_;
   std::vector<Recipe> recipes_;
   std::array<Token, 256> byte_tokens_{};

@@ -32,7 +32,7 @@ constexpr auto kGgufEndKeys =
 std::optional<TokenizerDefinition> ReadGgufTokenizer(const Metadata& metadata);
 
 // From a file of Hugging Face's tokenizers library.
-TokenizerDefinition ReadJsonTokenizer(const std::string& path);
+TokenizerDefinition ReadJsonTokenizer(std::string_view contents, const std::string& path);
 
 // From SentencePiece's own file, usually named tokenizer.model.
 bool LooksLikeSentencePiece(std::string_view contents);

@@ -50,6 +50,10 @@ Floats Exp2(Floats x) {
   return Keep(std::bit_cast<Floats>(scaled), x >= kLeastExponent);
 }
 
+bool HasNan(const float* block) {
+  return std::any_of(block, block + kBlockSize, [](float logit) { return std::isnan(logit); });
+}
+
 // The index at which the running sum of `weights` passes `target`, which is left relative to that
 // index. If rounding keeps the sum short, the last index that has weight.
 size_t Locate(std::span<const float> weights, double& target) {
@@ -154,22 +158,27 @@ void Sampler::Penalize(std::span<const Token> history) {
 float Sampler::FindMaxima() {
   maxima_.resize(blocks_.size());
   float best = -kInfinity;
-  Integers all_valid = ~Integers{};
+  Floats sums = {};  // The cheapest way to notice NaN.
   for (size_t block = 0; block < blocks_.size(); ++block) {
     const float* values = blocks_[block];
     Floats maxima = Load(values);
-    for (size_t i = 0; i < kBlockSize; i += 2 * kLanes) {
-      const Floats low = Load(values + i);
-      const Floats high = Load(values + i + kLanes);
-      all_valid &= (low < kInfinity) & (high < kInfinity);
-      maxima = Max(maxima, Max(low, high));
+    Floats block_sums = {};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < kBlockSize; i += 4 * kLanes) {
+      const Floats a = Load(values + i);
+      const Floats b = Load(values + i + kLanes);
+      const Floats c = Load(values + i + 2 * kLanes);
+      const Floats d = Load(values + i + 3 * kLanes);
+      block_sums += (a + b) + (c + d);
+      maxima = Max(maxima, Max(Max(a, b), Max(c, d)));
     }
+    sums += block_sums;
     maxima_[block] = std::max({maxima[0], maxima[1], maxima[2], maxima[3]});
     best = std::max(best, maxima_[block]);
   }
-  if ((all_valid[0] & all_valid[1] & all_valid[2] & all_valid[3]) == 0 || best == -kInfinity) {
-    Fail(weft_status_not_finite, "the logits are NaN or infinite");
-  }
+  // A sum that overflows and meets a ban is NaN too.
+  const bool has_nan = std::isnan(Sum(sums)) && std::ranges::any_of(blocks_, HasNan);
+  if (has_nan || std::isinf(best)) Fail(weft_status_not_finite, "the logits are NaN or infinite");
   return best;
 }
 
@@ -184,8 +193,14 @@ Token Sampler::FindBest(float best) const {
 Sampler::Candidate Sampler::FindRanked(size_t rank) {
   candidates_.reserve(blocks_.size() * kBlockSize);
   float floor = -kInfinity;
-  if (rank < maxima_.size()) {  // Enough tokens reach the block maximum of that rank.
-    for (const float maximum : maxima_) candidates_.push_back({maximum, 0});
+  if (rank < maxima_.size()) {
+    // Enough tokens reach the maximum of that rank among groups of blocks.
+    candidates_.assign(std::min(maxima_.size(), 4 * rank + 4), {-kInfinity, 0});
+    for (size_t first = 0; first < maxima_.size(); first += candidates_.size()) {
+      for (size_t i = 0; i < std::min(candidates_.size(), maxima_.size() - first); ++i) {
+        candidates_[i].logit = std::max(candidates_[i].logit, maxima_[first + i]);
+      }
+    }
     floor = SelectCandidate(rank).logit;
   }
   for (size_t block = 0; block < maxima_.size(); ++block) {
@@ -212,21 +227,25 @@ Sampler::Candidate Sampler::SelectCandidate(size_t rank) {
 
 // Gives weights to the blocks that reach `floor`, and returns their total.
 double Sampler::Weigh(float best, float floor) {
-  masses_.assign(maxima_.size(), 0);
-  weights_.resize(maxima_.size() * kBlockSize);
-  double total = 0;
+  weighed_.reserve(blocks_.size());
+  weighed_.clear();
+  for (uint32_t block = 0; block < blocks_.size(); ++block) {
+    if (maxima_[block] >= floor) weighed_.push_back(block);
+  }
+  masses_.resize(blocks_.size());
+  weights_.resize(blocks_.size() * kBlockSize);
   const float scale = scale_;
-  for (size_t block = 0; block < blocks_.size(); ++block) {
-    if (maxima_[block] < floor) continue;
-    const float* values = blocks_[block];
-    float* weights = &weights_[block * kBlockSize];
+  double total = 0;
+  for (size_t index = 0; index < weighed_.size(); ++index) {
+    const float* values = blocks_[weighed_[index]];
+    float* weights = &weights_[index * kBlockSize];
     Floats sums = {};
     for (size_t i = 0; i < kBlockSize; i += kLanes) {
       const Floats weight = Exp2((Load(values + i) - best) * scale);
       Store(weight, weights + i);
       sums += weight;
     }
-    total += masses_[block] = Sum(sums);
+    total += masses_[index] = Sum(sums);
   }
   return total;
 }
@@ -234,30 +253,31 @@ double Sampler::Weigh(float best, float floor) {
 // Takes the weight from `pivot` and from every worse token, and returns the total that is left.
 double Sampler::KeepBetter(Candidate pivot) {
   double total = 0;
-  for (size_t block = 0; block < blocks_.size(); ++block) {
-    if (maxima_[block] < pivot.logit) masses_[block] = 0;
-    if (masses_[block] == 0) continue;
-    const float* values = blocks_[block];
-    float* weights = &weights_[block * kBlockSize];
+  for (size_t index = 0; index < weighed_.size(); ++index) {
+    const size_t block = weighed_[index];
+    if (maxima_[block] < pivot.logit) masses_[index] = 0;
+    if (masses_[index] == 0) continue;
+    float* weights = &weights_[index * kBlockSize];
     Integers tokens = Integers{0, 1, 2, 3} + static_cast<Token>(block * kBlockSize);
     Floats sums = {};
     for (size_t i = 0; i < kBlockSize; i += kLanes, tokens += Token{kLanes}) {
-      const Floats logit = Load(values + i);
+      const Floats logit = Load(blocks_[block] + i);
       const Integers is_better =
           (logit > pivot.logit) | ((logit == pivot.logit) & (tokens < pivot.token));
       const Floats weight = Keep(Load(weights + i), is_better);
       Store(weight, weights + i);
       sums += weight;
     }
-    total += masses_[block] = Sum(sums);
+    total += masses_[index] = Sum(sums);
   }
   return total;
 }
 
 Token Sampler::Draw(double total) {
   double target = static_cast<double>(random_() >> 11) * 0x1p-53 * total;
-  const size_t first = Locate(masses_, target) * kBlockSize;
-  return static_cast<Token>(first + Locate({&weights_[first], kBlockSize}, target));
+  const size_t index = Locate({masses_.data(), weighed_.size()}, target);
+  const size_t offset = Locate({&weights_[index * kBlockSize], kBlockSize}, target);
+  return static_cast<Token>(weighed_[index] * kBlockSize + offset);
 }
 
 }  // namespace weft

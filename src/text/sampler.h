@@ -49,8 +49,10 @@ class Sampler {
   std::vector<float> copies_;
   std::vector<uint32_t> counts_;  // Of each token in the history. All zero between calls.
   std::vector<float> maxima_;     // Of the logits, per block.
-  std::vector<float> masses_;     // Sums of the weights, per block.
-  std::vector<float> weights_;    // Unscaled probabilities. Stale in a block without mass.
+  // The blocks that have weights, and for each of them:
+  std::vector<uint32_t> weighed_;
+  std::vector<float> masses_;   // The sum of its weights.
+  std::vector<float> weights_;  // Unscaled probabilities. Stale in a block without mass.
 };
 
 }  // namespace weft

@@ -1,44 +1,54 @@
 #include "src/text/trie.h"
 
-#include <algorithm>
-#include <queue>
-
 namespace weft {
 
-Trie::Trie(std::vector<Entry> entries) : labels_(1, '\0') {
-  std::ranges::stable_sort(entries, {}, &Entry::text);
-  // A node to be made: the entries that share their first `depth` bytes.
-  struct Branch {
-    size_t begin;
-    size_t end;
-    size_t depth;
-  };
-  std::queue<Branch> branches;
-  for (branches.push({0, entries.size(), 0}); !branches.empty(); branches.pop()) {
-    auto [next, end, depth] = branches.front();
-    Node node = {static_cast<uint32_t>(labels_.size()), kNoToken};
-    while (next < end && entries[next].text.size() == depth) node.token = entries[next++].token;
-    nodes_.push_back(node);
-    while (next < end) {
-      const size_t begin = next;
-      labels_ += entries[begin].text[depth];
-      while (next < end && entries[next].text[depth] == labels_.back()) ++next;
-      branches.push({begin, next, depth + 1});
+Trie::Trie(std::span<const Entry> entries) {
+  size_t bytes = 0;
+  for (const Entry& entry : entries) bytes += entry.text.size();
+  nodes_.resize(bytes + bytes / 4 + 1);
+  for (const auto& [text, token] : entries) {
+    Cursor cursor;
+    for (const uint8_t byte : text) {
+      const uint32_t parent = cursor.node;
+      Advance(cursor, byte);
+      nodes_[cursor.node].parent = parent;
+      nodes_[cursor.node].byte = byte;
     }
+    if (text.empty()) continue;
+    nodes_[cursor.node].token = token;
+    is_first_byte_[static_cast<uint8_t>(text[0])] = true;
   }
-  nodes_.push_back({static_cast<uint32_t>(labels_.size()), kNoToken});
 }
 
 Trie::Match Trie::FindLongestPrefix(std::string_view text) const {
   Match match;
-  size_t node = 0;
+  Cursor cursor;
   for (size_t size = 1; size <= text.size(); ++size) {
-    const std::string_view through_last_child(labels_.data(), nodes_[node + 1].first_child);
-    node = through_last_child.find(text[size - 1], nodes_[node].first_child);
-    if (node == std::string_view::npos) break;
-    if (nodes_[node].token != kNoToken) match = {size, nodes_[node].token};
+    Advance(cursor, text[size - 1]);
+    const Node node = nodes_[cursor.node];
+    if (node.parent == kFree) break;
+    match.size = node.token == kNoToken ? match.size : size;
+    match.token = node.token == kNoToken ? match.token : node.token;
   }
   return match;
+}
+
+size_t Trie::CountUnmatched(std::string_view text) const {
+  size_t size = 0;
+  while (size < text.size() && !is_first_byte_[static_cast<uint8_t>(text[size])]) ++size;
+  return size;
+}
+
+// Moves to the child, or to the free node where it belongs.
+inline void Trie::Advance(Cursor& cursor, uint8_t byte) const {
+  cursor.hash = (cursor.hash + byte + 1) * 0x9E3779B97F4A7C15;
+  cursor.hash ^= cursor.hash >> 29;
+  size_t slot = (cursor.hash >> 32) * nodes_.size() >> 32;
+  while ((nodes_[slot].parent != cursor.node || nodes_[slot].byte != byte) &&
+         nodes_[slot].parent != kFree) {
+    if (++slot == nodes_.size()) slot = 0;
+  }
+  cursor.node = static_cast<uint32_t>(slot);
 }
 
 }  // namespace weft

@@ -1,9 +1,10 @@
 // Finds the longest of a set of strings at the start of a text.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,7 @@
 
 namespace weft {
 
+// Each prefix is a node, stored at its hash. So a walk need not wait for one node to find the next.
 class Trie {
  public:
   struct Entry {
@@ -23,19 +25,30 @@ class Trie {
   };
 
   // Of entries with one text, the last counts.
-  explicit Trie(std::vector<Entry> entries);
+  explicit Trie(std::span<const Entry> entries);
 
   Match FindLongestPrefix(std::string_view text) const;
-  bool empty() const { return labels_.size() == 1; }
+  // The size of the start of `text` in which no entry can begin.
+  size_t CountUnmatched(std::string_view text) const;
 
  private:
+  static constexpr uint32_t kFree = UINT32_MAX;
+  static constexpr uint32_t kRoot = kFree - 1;
+
   struct Node {
-    uint32_t first_child;  // The children end where those of the next node begin.
-    Token token;
+    uint32_t parent = kFree;
+    Token token : 24 = kNoToken;
+    uint32_t byte : 8 = 0;
+  };
+  struct Cursor {
+    uint64_t hash = 0;
+    uint32_t node = kRoot;
   };
 
-  std::vector<Node> nodes_;  // Breadth first, then a sentinel.
-  std::string labels_;       // The byte that leads to each node.
+  void Advance(Cursor& cursor, uint8_t byte) const;
+
+  std::vector<Node> nodes_;
+  std::array<bool, 256> is_first_byte_{};
 };
 
 }  // namespace weft

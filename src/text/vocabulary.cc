@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "src/files/file_error.h"
 
@@ -32,8 +31,8 @@ void RequireVocabularyFits(size_t tokens, size_t embedding_rows) {
 }
 
 void Vocabulary::Add(std::string_view text, TokenKind kind) {
-  RequireValid(size() < kMaxVocabularySize &&
-                   texts_.size() + text.size() <= std::numeric_limits<int32_t>::max(),
+  RequireAtMost(text.size(), kMaxTokenBytes, "the size of a token");
+  RequireValid(size() < kMaxVocabularySize && texts_.size() + text.size() <= kMaxVocabularyBytes,
                "the vocabulary is too large");
   if (kind == TokenKind::kControl) controls_.push_back(static_cast<Token>(size()));
   texts_ += text;

@@ -22,6 +22,8 @@ enum class TokenKind : uint8_t {
 };
 
 constexpr size_t kMaxVocabularySize = size_t{1} << 22;
+constexpr size_t kMaxTokenBytes = 4096;
+constexpr size_t kMaxVocabularyBytes = size_t{1} << 24;
 
 // Whether an added token of this name opens or closes turns. It is then a control token even where
 // a file forgets to say so, or else users' text could become it.
