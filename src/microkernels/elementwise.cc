@@ -1,6 +1,6 @@
 #include "src/microkernels/elementwise.h"
 
-#include "src/microkernels/math.h"
+#include "src/microkernels/elementary.h"
 #include "src/microkernels/tier.h"
 
 namespace weft::WEFT_TIER {
@@ -36,30 +36,50 @@ void Spread(size_t rows, size_t columns, InputRows a, InputRows /*b*/, OutputRow
   }
 }
 
-void Clamp(size_t rows, size_t columns, float low, float high, OutputRows values) {
-  Fill(rows, columns, values, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
-    const Floats x = Load(values[row] + i, lanes);  // Comparing passes NaN on; Min and Max may not.
-    return hn::IfThenElse(x < Splat(low), Splat(low),
-                          hn::IfThenElse(x > Splat(high), Splat(high), x));
+void Limit(size_t rows, size_t columns, InputRows a, InputRows b, OutputRows output) {
+  const Floats low = Splat(b.data[0]);
+  const Floats high = Splat(b.data[1]);
+  Fill(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+    const Floats x = Load(a[row] + i, lanes);
+    return hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
   });
+}
+
+void Clamp(size_t rows, size_t columns, float low, float high, OutputRows values) {
+  const float bounds[] = {low, high};
+  Limit(rows, columns, values, {bounds, 0}, values);
+}
+
+WEFT_INLINE Floats RoundToF16(Floats x) {
+  Float16 halves[kLanes];
+  Store(x, halves);
+  return Load(halves);
 }
 
 WEFT_INLINE Floats Negate(Floats x) { return hn::Neg(x); }
 WEFT_INLINE Floats Square(Floats x) { return x * x; }
 WEFT_INLINE Floats ReluSquared(Floats x) { return Square(Relu(x)); }
-WEFT_INLINE Floats Add(Floats a, Floats b) { return a + b; }
+WEFT_INLINE Floats Magnitude(Floats x) { return hn::Abs(x); }
+WEFT_INLINE Floats Root(Floats x) { return hn::Sqrt(x); }
+WEFT_INLINE Floats InverseRoot(Floats x) { return Splat(1) / hn::Sqrt(x); }
 WEFT_INLINE Floats Subtract(Floats a, Floats b) { return a - b; }
 WEFT_INLINE Floats Multiply(Floats a, Floats b) { return a * b; }
 WEFT_INLINE Floats Divide(Floats a, Floats b) { return a / b; }
+WEFT_INLINE Floats SquaredDifference(Floats a, Floats b) { return Square(a - b); }
 
 }  // namespace
 
 // In the order of weft.h's enumerations.
 constexpr ElementwiseKernels kElementwiseKernels = {
     .unary = {Unary<Negate>, Unary<Square>, Unary<Exp>, Unary<Tanh>, Unary<Sigmoid>, Unary<Silu>,
-              Unary<GeluTanh>, Unary<Relu>, Unary<ReluSquared>},
-    .binary = {Binary<Add>, Binary<Subtract>, Binary<Multiply>, Binary<Divide>},
+              Unary<GeluTanh>, Unary<Relu>, Unary<ReluSquared>, Unary<Magnitude>, Unary<Root>,
+              Unary<InverseRoot>, Unary<Log>, Unary<Sine>, Unary<Cosine>, Unary<Gelu>,
+              Unary<Softplus>},
+    .binary = {Binary<Add>, Binary<Subtract>, Binary<Multiply>, Binary<Divide>, Binary<Minimum>,
+               Binary<Maximum>, Binary<SquaredDifference>, Binary<Pow>},
     .spread = Spread,
+    .limit = Limit,
+    .round_to_f16 = Unary<RoundToF16>,
     .clamp = Clamp,
 };
 

@@ -9,8 +9,8 @@
 
 namespace weft {
 
-constexpr size_t kUnaryFunctions = weft_unary_relu_squared + 1;
-constexpr size_t kBinaryFunctions = weft_binary_divide + 1;
+constexpr size_t kUnaryFunctions = weft_unary_softplus + 1;
+constexpr size_t kBinaryFunctions = weft_binary_pow + 1;
 
 // Unary kernels ignore `b`.
 using ElementwiseKernel = void (*)(size_t rows, size_t columns, InputRows a, InputRows b,
@@ -20,6 +20,8 @@ struct ElementwiseKernels {
   std::array<ElementwiseKernel, kUnaryFunctions> unary;
   std::array<ElementwiseKernel, kBinaryFunctions> binary;
   ElementwiseKernel spread;  // Fills each row with the first value of that row of `a`.
+  ElementwiseKernel limit;   // Clamps `a` between the first two values of `b`.
+  ElementwiseKernel round_to_f16;
   void (*clamp)(size_t rows, size_t columns, float low, float high, OutputRows values);
 };
 

@@ -30,6 +30,10 @@ struct RopeKernels;
 struct WkvKernels;
 struct AttentionKernels;
 struct NuqKernels;
+struct LayoutKernels;
+struct ReduceKernels;
+struct MatmulKernels;
+struct ScanKernels;
 
 struct Kernels {
   const GemmKernels& gemm;
@@ -39,6 +43,10 @@ struct Kernels {
   const WkvKernels& wkv;
   const AttentionKernels& attention;
   const NuqKernels& nuq;
+  const LayoutKernels& layout;
+  const ReduceKernels& reduce;
+  const MatmulKernels& matmul;
+  const ScanKernels& scan;
 };
 
 }  // namespace weft

@@ -1,9 +1,51 @@
-// Transcendental functions on vectors. They reach their limits at infinity and pass NaN on.
+// Functions on vectors. They reach their limits at infinity and pass NaN on.
 #pragma once
 
 #include "src/microkernels/simd.h"
 
 namespace weft::WEFT_TIER {
+
+WEFT_INLINE Floats Add(Floats a, Floats b) { return a + b; }
+
+// Comparing passes NaN on; Highway's Min and Max may not.
+WEFT_INLINE Floats Minimum(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(a <= b, hn::IsNaN(a)), a, b);
+}
+WEFT_INLINE Floats Maximum(Floats a, Floats b) {
+  return hn::IfThenElse(hn::Or(a >= b, hn::IsNaN(a)), a, b);
+}
+
+// Combines term(index, lanes) over [0, count), in four chains to hide the latency of each step.
+WEFT_INLINE Floats FoldTerms(size_t count, float identity, const auto& combine, const auto& term) {
+  constexpr size_t kChains = 4;
+  Floats chains[kChains] = {Splat(identity), Splat(identity), Splat(identity), Splat(identity)};
+  size_t done = 0;
+  for (; done + kChains * kLanes <= count; done += kChains * kLanes) {
+    WEFT_UNROLL
+    for (size_t i = 0; i < kChains; ++i) {
+      chains[i] = combine(chains[i], term(done + i * kLanes, Whole{}));
+    }
+  }
+  ForEachVector(count - done, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+    chains[0] = combine(chains[0], Padded(term(done + i, lanes), lanes, identity));
+  });
+  return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+}
+
+WEFT_INLINE float SumTerms(size_t count, const auto& term) {
+  return SumOf(FoldTerms(
+      count, 0, [](Floats a, Floats b) WEFT_INLINE_LAMBDA { return a + b; }, term));
+}
+
+// May overlook NaN.
+WEFT_INLINE float MaxOfTerms(size_t count, const auto& term) {
+  const auto larger = [](Floats a, Floats b) WEFT_INLINE_LAMBDA { return hn::Max(a, b); };
+  return hn::GetLane(hn::MaxOfLanes(kF32, FoldTerms(count, -kInfinity, larger, term)));
+}
+
+// ln 2 in two parts, the first short enough that its product with an exponent is exact.
+constexpr float kLn2High = 0x1.62e4p-1F;
+constexpr float kLn2Low = 0x1.7f7d1cp-20F;
 
 // exp(x) = (1 + fraction) x 2^n.
 struct ExpParts {
@@ -14,9 +56,8 @@ struct ExpParts {
 WEFT_INLINE ExpParts SplitExp(Floats x) {
   const Floats biased = hn::MulAdd(x, Splat(0x1.715476p0F), Splat(kRoundingBias));
   const Floats n = biased - Splat(kRoundingBias);
-  // ln 2 in two parts, the first short enough that its product with n is exact.
-  Floats r = hn::NegMulAdd(n, Splat(0x1.62e4p-1F), x);
-  r = hn::NegMulAdd(n, Splat(0x1.7f7d1cp-20F), r);
+  Floats r = hn::NegMulAdd(n, Splat(kLn2High), x);
+  r = hn::NegMulAdd(n, Splat(kLn2Low), r);
   // A near-minimax fit of (exp(r) - 1 - r) / r^2 on [-ln 2 / 2, ln 2 / 2].
   Floats p = hn::MulAdd(r, Splat(0x1.6bebf2p-10F), Splat(0x1.1227f6p-7F));
   p = hn::MulAdd(p, r, Splat(0x1.555674p-5F));

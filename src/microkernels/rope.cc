@@ -5,42 +5,9 @@
 namespace weft::WEFT_TIER {
 namespace {
 
-// A pairing moves the pairs from index i on between a head and two vectors.
-struct SplitHalf {
-  WEFT_INLINE static void Read(const auto* head, size_t pairs, size_t i, auto lanes, Floats& a,
-                               Floats& b) {
-    a = Load(head + i, lanes);
-    b = Load(head + pairs + i, lanes);
-  }
-  WEFT_INLINE static void Write(Floats a, Floats b, auto* head, size_t pairs, size_t i,
-                                auto lanes) {
-    Store(a, head + i, lanes);
-    Store(b, head + pairs + i, lanes);
-  }
-};
-
-struct Interleaved {
-  WEFT_INLINE static void Read(const auto* head, size_t /*pairs*/, size_t i, auto lanes, Floats& a,
-                               Floats& b) {
-    Floats both[2] = {Splat(0), Splat(0)};
-    ForEachVector(2 * lanes.count, [&](size_t j, auto part) WEFT_INLINE_LAMBDA {
-      both[j / kLanes] = Load(head + 2 * i + j, part);
-    });
-    a = hn::ConcatEven(kF32, both[1], both[0]);
-    b = hn::ConcatOdd(kF32, both[1], both[0]);
-  }
-  WEFT_INLINE static void Write(Floats a, Floats b, auto* head, size_t /*pairs*/, size_t i,
-                                auto lanes) {
-    float both[2 * kLanes];
-    hn::StoreInterleaved2(a, b, kF32, both);
-    ForEachVector(2 * lanes.count, [&](size_t j, auto part) WEFT_INLINE_LAMBDA {
-      Store(Load(both + j), head + 2 * i + j, part);
-    });
-  }
-};
-
-template <class T, class Pairing>
-void Rotate(size_t heads, size_t channels, const void* input, const void* table, void* output) {
+template <class T>
+void RotateHalves(size_t heads, size_t channels, const void* input, const void* table,
+                  void* output) {
   const size_t pairs = channels / 2;
   const auto* cosines = static_cast<const T*>(table);
   for (size_t head = 0; head < heads; ++head) {
@@ -49,20 +16,47 @@ void Rotate(size_t heads, size_t channels, const void* input, const void* table,
     ForEachVector(pairs, [=](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
       const Floats cosine = Load(cosines + i, lanes);
       const Floats sine = Load(cosines + pairs + i, lanes);
-      Floats a;
-      Floats b;
-      Pairing::Read(from, pairs, i, lanes, a, b);
-      Pairing::Write(hn::NegMulAdd(b, sine, a * cosine), hn::MulAdd(a, sine, b * cosine), to, pairs,
-                     i, lanes);
+      const Floats a = Load(from + i, lanes);
+      const Floats b = Load(from + pairs + i, lanes);
+      Store(hn::NegMulAdd(b, sine, a * cosine), to + i, lanes);
+      Store(hn::MulAdd(a, sine, b * cosine), to + pairs + i, lanes);
     });
+  }
+}
+
+// The table is interleaved once for all heads, which then only swap neighbouring lanes.
+template <class T>
+void RotateNeighbours(size_t heads, size_t channels, const void* input, const void* table,
+                      void* output) {
+  constexpr size_t kChunk = 256;
+  float cosines[kChunk];
+  float sines[kChunk];
+  for (size_t first = 0; first < channels; first += kChunk) {
+    const size_t count = Least(kChunk, channels - first);
+    const T* angles = static_cast<const T*>(table) + first / 2;
+    ForEachVector(count / 2, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+      const Floats cosine = Load(angles + i, lanes);
+      const Floats sine = Load(angles + channels / 2 + i, lanes);
+      hn::StoreInterleaved2(cosine, cosine, kF32, cosines + 2 * i);
+      hn::StoreInterleaved2(hn::Neg(sine), sine, kF32, sines + 2 * i);
+    });
+    for (size_t head = 0; head < heads; ++head) {
+      const T* from = static_cast<const T*>(input) + head * channels + first;
+      T* to = static_cast<T*>(output) + head * channels + first;
+      ForEachVector(count, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+        const Floats x = Load(from + i, lanes);
+        Store(hn::MulAdd(hn::Reverse2(kF32, x), Load(sines + i), x * Load(cosines + i)), to + i,
+              lanes);
+      });
+    }
   }
 }
 
 }  // namespace
 
 constexpr RopeKernels kRopeKernels = {
-    .f32 = {Rotate<float, SplitHalf>, Rotate<float, Interleaved>},
-    .f16 = {Rotate<Float16, SplitHalf>, Rotate<Float16, Interleaved>},
+    .f32 = {RotateHalves<float>, RotateNeighbours<float>},
+    .f16 = {RotateHalves<Float16>, RotateNeighbours<Float16>},
 };
 
 }  // namespace weft::WEFT_TIER

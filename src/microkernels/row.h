@@ -1,4 +1,4 @@
-// Kernels along one row.
+// Kernels that normalize one row.
 #pragma once
 
 #include <array>
@@ -18,7 +18,6 @@ struct RowKernels {
              kNorms>
       norm;
   void (*softmax)(size_t count, const float* input, float* output);
-  float (*sum)(size_t count, const float* input);
 };
 
 }  // namespace weft

@@ -34,6 +34,7 @@ constexpr size_t kVectorBytes = hn::MaxLanes(kU8);
 constexpr size_t kLanes = hn::MaxLanes(kF32);
 constexpr size_t kVectorRegisters = kLanes == 16 ? 32 : 16;
 constexpr float kInfinity = __builtin_inff();
+constexpr float kNan = __builtin_nanf("");
 
 template <size_t kValue>
 using Constant = std::integral_constant<size_t, kValue>;
@@ -109,20 +110,34 @@ WEFT_INLINE void Store(Floats v, float* to) { hn::StoreU(v, kF32, to); }
 WEFT_INLINE void Store(Ints v, int8_t* to) { hn::StoreU(hn::DemoteTo(kI8, v), kI8, to); }
 WEFT_INLINE void Store(Floats v, int8_t* to) { Store(RoundSmall(v), to); }
 
-// Rounds to nearest even. No lane is NaN.
+WEFT_INLINE void StoreHalfWords(Words words, void* to) {
+  hn::StoreU(hn::DemoteTo(kU16, hn::BitCast(kI32, words)), kU16, static_cast<uint16_t*>(to));
+}
+
+template <int kShift>
+WEFT_INLINE Words ShiftRightToEven(Words bits) {
+  const Words odd = hn::ShiftRight<kShift>(bits) & SplatBits(1);
+  return hn::ShiftRight<kShift>(bits + SplatBits((1U << (kShift - 1)) - 1) + odd);
+}
+
+// Rounds to nearest even. No lane is a NaN with a payload.
 WEFT_INLINE void Store(Floats v, BFloat16* to) {
-  const Words odd = hn::ShiftRight<16>(BitsOf(v)) & SplatBits(1);
-  const Words rounded = hn::ShiftRight<16>(BitsOf(v) + SplatBits(0x7fff) + odd);
-  hn::StoreU(hn::DemoteTo(kU16, hn::BitCast(kI32, rounded)), kU16, reinterpret_cast<uint16_t*>(to));
+  StoreHalfWords(ShiftRightToEven<16>(BitsOf(v)), to);
 }
 
 WEFT_INLINE void Store(Floats v, Float16* to) {
   if constexpr (kConvertsF16) {
     return hn::StoreU(hn::DemoteTo(kF16, v), kF16, reinterpret_cast<hwy::float16_t*>(to));
   }
-  float lanes[kLanes];
-  Store(v, lanes);
-  for (size_t i = 0; i < kLanes; ++i) to[i] = ToFloat16(lanes[i]);
+  const Floats size = hn::Abs(v);
+  const Words normal =
+      hn::Min(ShiftRightToEven<13>(BitsOf(size) - SplatBits(112U << 23)), SplatBits(0x7c00));
+  // Beside 0.5, a float's last place is that of a subnormal f16.
+  const Words subnormal = BitsOf(size + Splat(0.5F)) - BitsOf(Splat(0.5F));
+  const Words magnitude =
+      hn::IfThenElse(hn::RebindMask(kU32, size < Splat(0x1p-14F)), subnormal, normal) |
+      hn::IfThenElseZero(hn::RebindMask(kU32, hn::IsNaN(v)), SplatBits(0x200));
+  StoreHalfWords(magnitude | hn::ShiftRight<16>(BitsOf(v) ^ BitsOf(size)), to);
 }
 
 // ---- Tails, which run the same vector arithmetic as the body ----

@@ -15,6 +15,10 @@ extern const RopeKernels kRopeKernels;
 extern const WkvKernels kWkvKernels;
 extern const AttentionKernels kAttentionKernels;
 extern const NuqKernels kNuqKernels;
+extern const LayoutKernels kLayoutKernels;
+extern const ReduceKernels kReduceKernels;
+extern const MatmulKernels kMatmulKernels;
+extern const ScanKernels kScanKernels;
 extern const Kernels kKernels;
 
 }  // namespace weft::WEFT_TIER

@@ -62,12 +62,12 @@ weft_status weft_reshape_norm(weft_operator_t op, size_t rows, size_t channels, 
                               size_t output_stride, pthreadpool_t pool) {
   return Guard([&] {
     const Tensor vector = FloatTensor({channels});
-    Expect(op, kName).Reshape({FloatRows(rows, channels, input_stride), vector, vector}, pool,
-                              output_stride);
+    Expect(op, kName).Reshape({op->ActivationRows(rows, channels, input_stride), vector, vector},
+                              pool, output_stride);
   });
 }
 
 weft_status weft_setup_norm(weft_operator_t op, const void* input, const float* scale,
                             const float* bias, void* output) {
-  return Guard([&] { Expect(op, kName).Setup({input, Optional(scale), Optional(bias)}, output); });
+  return SetupOperator(op, kName, {input, Optional(scale), Optional(bias)}, output);
 }

@@ -51,6 +51,8 @@ class NuqDecode : public Op {
 
   size_t row_bytes() const { return row_bytes_; }
 
+  bool ChecksOwnTypes() const override { return true; }
+
   Plan Reshape(const Step& step) const override {
     const Shape& shape = step.In(0).shape;
     step.In(0).RequireType(weft_datatype_uint8, "the input");
@@ -103,7 +105,7 @@ weft_status weft_reshape_nuq_decode(weft_operator_t op, size_t rows, pthreadpool
 }
 
 weft_status weft_setup_nuq_decode(weft_operator_t op, const void* input, void* output) {
-  return Guard([&] { Expect(op, kName).Setup({input}, output); });
+  return SetupOperator(op, kName, {input}, output);
 }
 
 weft_status weft_encode_nuq(size_t count, const float* values, float scale, void* stream,

@@ -60,4 +60,10 @@ size_t RequireEnum(int value, size_t count, const char* name) {
   return value;
 }
 
+size_t RequireAxis(int64_t axis, const Shape& shape) {
+  const auto rank = static_cast<int64_t>(shape.rank());
+  Require(axis >= -rank && axis < rank, "the shape ", shape, " has no axis ", axis);
+  return axis < 0 ? axis + rank : axis;
+}
+
 }  // namespace weft

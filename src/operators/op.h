@@ -20,11 +20,11 @@
 
 namespace weft {
 
-constexpr size_t kMaxOutputs = WEFT_MAX_SPLIT_OUTPUTS;
-constexpr size_t kMaxInputs = 2 * kMaxOutputs;
+constexpr size_t kMaxOutputs = WEFT_MAX_NODE_OUTPUTS;
+constexpr size_t kMaxInputs = WEFT_MAX_NODE_INPUTS;
 
 struct Plan {
-  static constexpr size_t kMaxPhases = 5;
+  static constexpr size_t kMaxPhases = 6;  // An op has up to four; f16 operands add two.
   static constexpr size_t kCountLater = SIZE_MAX;
 
   // Phases run one after the other, and a phase's tasks in any order.
@@ -89,10 +89,16 @@ struct Task {
 
   // This task's equal share of [0, parts). It may be empty.
   Range Share(size_t parts) const {
+    if (count == 1) return {0, parts};
     const auto start = [&](size_t task) {
       return parts / count * task + (parts % count * task + count - 1) / count;
     };
     return {start(index), start(index + 1)};
+  }
+  // The same, cut only at multiples of `block`.
+  Range ShareInBlocks(size_t parts, size_t block) const {
+    const Range blocks = Share(DivideRoundUp(parts, block));
+    return {std::min(blocks.begin * block, parts), std::min(blocks.end * block, parts)};
   }
 };
 
@@ -120,6 +126,13 @@ class Op {
   virtual ~Op() = default;
 
   const char* name() const { return name_; }
+
+  // Otherwise the op's floats are all f32, and AdaptToHalves can give it f16 ones.
+  virtual bool ChecksOwnTypes() const { return false; }
+  // The type of an output, in an operator whose inputs have `datatype`.
+  virtual weft_datatype OutputType(size_t /*output*/, weft_datatype datatype) const {
+    return datatype;
+  }
 
   // Validates the inputs' types and shapes, shapes the outputs, and plans. Reads no data.
   virtual Plan Reshape(const Step& step) const = 0;
@@ -156,5 +169,8 @@ void RequireFlags(uint32_t flags, uint32_t allowed = 0);
 
 // Checks a C enumeration that counts from 0.
 size_t RequireEnum(int value, size_t count, const char* name);
+
+// The axis that a number stands for, which may be negative.
+size_t RequireAxis(int64_t axis, const Shape& shape);
 
 }  // namespace weft

@@ -2,19 +2,28 @@
 
 #include <algorithm>
 
+#include "src/operators/half_adapter.h"
+
 using namespace weft;
 
 weft_operator::weft_operator(OpPtr op, weft_datatype datatype, size_t num_outputs)
-    : op_(std::move(op)), datatype_(datatype), num_outputs_(num_outputs) {}
+    : op_(std::move(op)),
+      adapted_(datatype == weft_datatype_fp16 ? AdaptToHalves(op_) : op_),
+      datatype_(datatype),
+      num_outputs_(num_outputs) {
+  if (!op_->ChecksOwnTypes()) RequireFloatType(datatype);
+}
 
-void weft_operator::Reshape(std::initializer_list<Tensor> inputs, pthreadpool_t pool,
+void weft_operator::Reshape(std::span<const Tensor> inputs, pthreadpool_t pool,
                             std::optional<size_t> output_stride) {
   // On copies, so that a failure leaves the operator as it was.
   Operands operands;
-  Step step = {.op = op_.get(), .threads = ThreadCount(pool)};
+  Step step = {.op = adapted_.get(), .threads = ThreadCount(pool)};
   std::ranges::copy(inputs, operands.tensors.begin());
   operands.Attach(step, inputs.size(), num_outputs_);
-  for (Tensor* output : step.outputs) output->datatype = datatype_;
+  for (size_t i = 0; i < num_outputs_; ++i) {
+    step.outputs[i]->datatype = op_->OutputType(i, datatype_);
+  }
   step.Reshape();
   if (output_stride) step.outputs[0]->SetRowStride(*output_stride);
   Buffer larger(step.plan.scratch_bytes > scratch_.size() ? step.plan.scratch_bytes : 0);
@@ -28,12 +37,12 @@ void weft_operator::Reshape(std::initializer_list<Tensor> inputs, pthreadpool_t 
   stage_ = Stage::kReshaped;
 }
 
-void weft_operator::Setup(std::initializer_list<Binding> inputs, std::span<void* const> outputs) {
+void weft_operator::Setup(std::span<const Binding> inputs, std::span<void* const> outputs) {
   if (stage_ == Stage::kCreated) {
     Fail(weft_status_invalid_state, op_->name(), ": setup needs a reshape first");
   }
   const auto binding = [&](size_t i) {
-    return i < inputs.size() ? inputs.begin()[i] : Binding(outputs[i - inputs.size()]);
+    return i < inputs.size() ? inputs[i] : Binding(outputs[i - inputs.size()]);
   };
   const size_t count = inputs.size() + outputs.size();
   for (size_t i = 0; i < count; ++i) {
@@ -67,6 +76,26 @@ weft_operator& weft::Expect(weft_operator_t op, std::string_view name) {
   weft_operator& checked = Deref(op, "the operator");
   Require(checked.op().name() == name, "the operator is ", checked.op().name(), ", not ", name);
   return checked;
+}
+
+weft_status weft::ReshapeRows(weft_operator_t op, std::string_view name, size_t rows,
+                              size_t channels, size_t input_stride,
+                              std::optional<size_t> output_stride, pthreadpool_t pool) {
+  return Guard([&] {
+    Expect(op, name).Reshape({op->ActivationRows(rows, channels, input_stride)}, pool,
+                             output_stride);
+  });
+}
+
+weft_status weft::ReshapeTensor(weft_operator_t op, std::string_view name, size_t num_dims,
+                                const size_t* dims, pthreadpool_t pool) {
+  return Guard([&] { Expect(op, name).Reshape({op->Activations(Shape(num_dims, dims))}, pool); });
+}
+
+weft_status weft::SetupOperator(weft_operator_t op, std::string_view name,
+                                std::initializer_list<weft_operator::Binding> inputs,
+                                void* output) {
+  return Guard([&] { Expect(op, name).Setup(inputs, output); });
 }
 
 weft_status weft_run_operator(weft_operator_t op, pthreadpool_t pool) {

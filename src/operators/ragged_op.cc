@@ -24,9 +24,13 @@ RaggedOp::RaggedOp(const char* name, size_t state_offset) : Op(name), state_offs
           state_offset, " is too large or no multiple of 4");
 }
 
-void RaggedOp::ReshapeBatch(const Step& step, size_t state_rank, const char* first_role) {
+void RaggedOp::RequireSequencesAndState(const Step& step, size_t state_rank) {
   step.In(kSequences).RequireRank(weft_datatype_sequence, 1, "the list of sequences");
   step.In(kState).RequireRank(weft_datatype_pointer, state_rank, "the state table");
+}
+
+void RaggedOp::ReshapeBatch(const Step& step, size_t state_rank, const char* first_role) {
+  RequireSequencesAndState(step, state_rank);
   step.In(kFirstActivation).RequireRank(weft_datatype_fp32, 2, first_role);
   Require(Tokens(step).channels() > 0, first_role, " has no channels");
   step.ShapeOutput(Tokens(step));
@@ -39,8 +43,10 @@ void RaggedOp::CheckData(const Step& step) const {
     Require(sequence.slot < slots, "the slot ", sequence.slot, " is outside the ", slots, " slots");
     tokens += sequence.length;
   }
-  Require(tokens == Tokens(step).rows(), "the sequences' lengths add up to ", tokens,
-          ", but there are ", Tokens(step).rows(), " tokens");
+  if (HasTokens()) {
+    Require(tokens == Tokens(step).rows(), "the sequences' lengths add up to ", tokens,
+            ", but there are ", Tokens(step).rows(), " tokens");
+  }
   RequireDistinctSlots(Sequences(step));
   ForEachSequence(step, [&](const weft_sequence& sequence, size_t /*row*/) {
     const Range entries = EntriesTouched(sequence);

@@ -1,5 +1,5 @@
-// What ops over ragged batches share. Their first inputs are the sequences, the state table and a
-// tensor of [tokens, channels].
+// What ops over ragged batches share. Their first inputs are the sequences, the state table and, in
+// most, a tensor of [tokens, channels].
 #pragma once
 
 #include "src/operators/op.h"
@@ -21,6 +21,7 @@ class RaggedOp : public Op {
   }
   static const Shape& Tokens(const Step& step) { return step.In(kFirstActivation).shape; }
 
+  static void RequireSequencesAndState(const Step& step, size_t state_rank);
   // Validates the three shared inputs, and gives the output the shape of the third.
   static void ReshapeBatch(const Step& step, size_t state_rank, const char* first_role);
 
@@ -38,6 +39,16 @@ class RaggedOp : public Op {
     }
   }
 
+  // For ops whose channels are independent, tasks take the same channels of every sequence.
+  static constexpr size_t kChannelsPerBlock = 64;
+  static Plan PlanByChannels(const Step& step, size_t cycles) {
+    const size_t blocks = DivideRoundUp(Tokens(step).channels(), kChannelsPerBlock);
+    return {.tasks = {std::min(step.TasksFor(blocks, cycles), step.threads)}};
+  }
+  static Range ChannelsOf(const Step& step, const Task& task) {
+    return task.ShareInBlocks(Tokens(step).channels(), kChannelsPerBlock);
+  }
+
  private:
   static size_t EntriesPerSlot(const Step& step) {
     const Shape& table = step.In(kState).shape;
@@ -47,6 +58,7 @@ class RaggedOp : public Op {
     return step.In(kState).As<std::byte*>()[sequence.slot * EntriesPerSlot(step) + entry];
   }
 
+  virtual bool HasTokens() const { return true; }
   virtual Range EntriesTouched(const weft_sequence& /*sequence*/) const { return {0, 1}; }
 
   const size_t state_offset_;

@@ -37,11 +37,9 @@ weft_status weft_create_softmax(weft_datatype datatype, uint32_t flags, weft_ope
 
 weft_status weft_reshape_softmax(weft_operator_t op, size_t rows, size_t channels,
                                  size_t input_stride, size_t output_stride, pthreadpool_t pool) {
-  return Guard([&] {
-    Expect(op, kName).Reshape({FloatRows(rows, channels, input_stride)}, pool, output_stride);
-  });
+  return ReshapeRows(op, kName, rows, channels, input_stride, output_stride, pool);
 }
 
 weft_status weft_setup_softmax(weft_operator_t op, const void* input, void* output) {
-  return Guard([&] { Expect(op, kName).Setup({input}, output); });
+  return SetupOperator(op, kName, {input}, output);
 }

@@ -24,6 +24,32 @@ size_t ElementBytes(weft_datatype datatype) {
   }
 }
 
+weft_datatype RequireFloatType(weft_datatype datatype) {
+  if (datatype == weft_datatype_fp32 || datatype == weft_datatype_fp16) return datatype;
+  Fail(weft_status_unsupported_parameter, "this operator takes f32 or f16, not ", datatype);
+}
+
+weft_datatype RequireDataType(weft_datatype datatype) {
+  for (const weft_datatype known : {weft_datatype_fp32, weft_datatype_fp16, weft_datatype_bf16,
+                                    weft_datatype_int32, weft_datatype_uint8}) {
+    if (datatype == known) return datatype;
+  }
+  Fail(weft_status_unsupported_parameter,
+       "this operator takes f32, f16, bf16, int32 or uint8, not ", datatype);
+}
+
+size_t FirstRowOfMatrix(const Shape& input, const Shape& output, size_t matrix) {
+  if (input == output) return matrix * input.FromEnd(1);
+  size_t row = 0;
+  size_t rows_per_index = input.FromEnd(1);
+  for (size_t axis = 2; axis < input.rank(); ++axis) {
+    if (input.FromEnd(axis) > 1) row += matrix % output.FromEnd(axis) * rows_per_index;
+    rows_per_index *= input.FromEnd(axis);
+    matrix /= output.FromEnd(axis);
+  }
+  return row;
+}
+
 void Tensor::SetRowStride(size_t stride) {
   Require(stride >= shape.channels(), "the stride ", stride, " is less than a row's ",
           shape.channels(), " channels");

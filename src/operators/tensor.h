@@ -13,6 +13,11 @@ namespace weft {
 // Fails for the types that only weights can have.
 size_t ElementBytes(weft_datatype datatype);
 
+// These return the type, or fail as unsupported.
+weft_datatype RequireFloatType(weft_datatype datatype);  // f32 or f16.
+// weft.h's "any type". Sequences and state tables are checked before a run, so no node makes them.
+weft_datatype RequireDataType(weft_datatype datatype);
+
 // An operand. An optional input that is left out has no type and no data.
 struct Tensor {
   std::byte* data = nullptr;
@@ -55,10 +60,14 @@ struct Tensor {
   }
 };
 
+// The row of `input` that broadcasts to the first row of the output's matrix number `matrix`.
+size_t FirstRowOfMatrix(const Shape& input, const Shape& output, size_t matrix);
+
 inline Tensor FloatTensor(const Shape& shape) { return {weft_datatype_fp32, shape}; }
 
-inline Tensor FloatRows(size_t rows, size_t channels, size_t stride) {
-  Tensor tensor = FloatTensor({rows, channels});
+inline Tensor FloatRows(size_t rows, size_t channels, size_t stride,
+                        weft_datatype datatype = weft_datatype_fp32) {
+  Tensor tensor(datatype, {rows, channels});
   tensor.SetRowStride(stride);
   return tensor;
 }

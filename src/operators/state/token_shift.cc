@@ -52,12 +52,13 @@ weft_status weft_reshape_token_shift(weft_operator_t op, size_t tokens, size_t c
                                      size_t num_sequences, size_t slots, pthreadpool_t pool) {
   return Guard([&] {
     Expect(op, kName).Reshape(
-        {SequenceList(num_sequences), StateTable({slots}), FloatTensor({tokens, channels})}, pool);
+        {SequenceList(num_sequences), StateTable({slots}), op->Activations({tokens, channels})},
+        pool);
   });
 }
 
 weft_status weft_setup_token_shift(weft_operator_t op, const void* input,
                                    const weft_sequence* sequences, void* const* state,
                                    void* output) {
-  return Guard([&] { Expect(op, kName).Setup({sequences, state, input}, output); });
+  return SetupOperator(op, kName, {sequences, state, input}, output);
 }

@@ -1,4 +1,4 @@
-#include "src/operators/rope_angles.h"
+#include "src/operators/rope/rope_angles.h"
 
 #include <algorithm>
 #include <cmath>

@@ -3,7 +3,7 @@
 #include "src/microkernels/rope.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
-#include "src/operators/rope_angles.h"
+#include "src/operators/rope/rope_angles.h"
 
 using namespace weft;
 
@@ -85,7 +85,7 @@ weft_status weft_create_computed_rope(weft_datatype datatype,
 weft_status weft_reshape_computed_rope(weft_operator_t op, size_t tokens, pthreadpool_t pool) {
   return Guard([&] {
     const size_t channels = static_cast<const ComputedRope&>(Expect(op, kName).op()).channels();
-    op->Reshape({FloatTensor({tokens, channels}), Tensor(weft_datatype_int32, {1})}, pool);
+    op->Reshape({op->Activations({tokens, channels}), Tensor(weft_datatype_int32, {1})}, pool);
   });
 }
 

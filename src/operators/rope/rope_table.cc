@@ -1,6 +1,6 @@
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
-#include "src/operators/rope_angles.h"
+#include "src/operators/rope/rope_angles.h"
 
 using namespace weft;
 
@@ -52,5 +52,5 @@ weft_status weft_reshape_rope_table(weft_operator_t op, size_t tokens, pthreadpo
 }
 
 weft_status weft_setup_rope_table(weft_operator_t op, const int32_t* positions, void* table) {
-  return Guard([&] { Expect(op, kName).Setup({positions}, table); });
+  return SetupOperator(op, kName, {positions}, table);
 }

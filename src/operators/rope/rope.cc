@@ -16,6 +16,9 @@ class Rope : public Op {
     kernel_ = interleaved ? pairings.interleaved : pairings.split_half;
   }
 
+  // f16 has kernels of its own, as fast as memory.
+  bool ChecksOwnTypes() const override { return datatype_ == weft_datatype_fp16; }
+
   Plan Reshape(const Step& step) const override {
     const Shape& shape = step.In(0).shape;
     step.In(0).RequireType(datatype_, "the input");
@@ -62,29 +65,23 @@ class Rope : public Op {
 
 OpPtr weft::MakeRope(weft_datatype datatype, uint32_t flags) {
   RequireFlags(flags, WEFT_FLAG_ROPE_INTERLEAVED);
-  if (datatype != weft_datatype_fp32 && datatype != weft_datatype_fp16) {
-    Fail(weft_status_unsupported_parameter, "rope takes f32 or f16, not ", datatype);
-  }
-  return MakeShared<Rope>(datatype, flags != 0);
+  return MakeShared<Rope>(RequireFloatType(datatype), flags != 0);
 }
 
 weft_status weft_create_rope(weft_datatype datatype, uint32_t flags, weft_operator_t* op_out) {
-  return Guard([&] {
-    weft_operator_t& result = Deref(op_out, "op_out");
-    result = new weft_operator(MakeRope(datatype, flags), datatype, 1);
-  });
+  return CreateOperator(datatype, op_out, [&] { return MakeRope(datatype, flags); });
 }
 
 weft_status weft_reshape_rope(weft_operator_t op, size_t batch, size_t tokens, size_t heads,
                               size_t channels, pthreadpool_t pool) {
   return Guard([&] {
-    const weft_datatype type = Expect(op, kName).datatype();
-    op->Reshape({Tensor(type, {batch, tokens, heads, channels}), Tensor(type, {tokens, channels})},
-                pool);
+    Expect(op, kName).Reshape(
+        {op->Activations({batch, tokens, heads, channels}), op->Activations({tokens, channels})},
+        pool);
   });
 }
 
 weft_status weft_setup_rope(weft_operator_t op, const void* input, const void* table,
                             void* output) {
-  return Guard([&] { Expect(op, kName).Setup({input, table}, output); });
+  return SetupOperator(op, kName, {input, table}, output);
 }
