@@ -32,7 +32,6 @@ struct Page {
 // Infinity could pass for a masked score, so what the cache cannot hold becomes NaN.
 template <class T>
 WEFT_INLINE float Encode(size_t size, float scale, const float* head, const auto& store) {
-  constexpr float kNan = __builtin_nanf("");
   Floats factor = Splat(1);
   if constexpr (kHasScales<T>) {
     Ints magnitudes = hn::Zero(kI32);

@@ -428,9 +428,9 @@ weft_status weft_reshape_attention(weft_operator_t op, size_t tokens, size_t num
                                    size_t slots, size_t pages_per_slot, pthreadpool_t pool) {
   return Guard([&] {
     const auto& params = static_cast<const Attention&>(Expect(op, kName).op()).params();
-    const Tensor cached = FloatTensor({tokens, params.kv_heads * params.head_size});
+    const Tensor cached = op->Activations({tokens, params.kv_heads * params.head_size});
     op->Reshape({SequenceList(num_sequences), StateTable({slots, pages_per_slot}),
-                 FloatTensor({tokens, params.heads * params.head_size}), cached, cached,
+                 op->Activations({tokens, params.heads * params.head_size}), cached, cached,
                  FloatTensor({params.heads})},
                 pool);
   });

@@ -219,11 +219,12 @@ weft_status weft_reshape_experts(weft_operator_t op, size_t rows, size_t active,
                                  size_t inputs_per_row, int mixed, pthreadpool_t pool) {
   return Guard([&] {
     const auto& experts = static_cast<const Experts&>(Expect(op, kName).op());
-    op->Reshape({FloatTensor(inputs_per_row == 1 ? Shape{rows, experts.inputs()}
-                                                 : Shape{rows, inputs_per_row, experts.inputs()}),
-                 Tensor(weft_datatype_int32, {rows, active}), FloatTensor(experts.BiasShape()),
-                 mixed != 0 ? FloatTensor({rows, active}) : Tensor()},
-                pool);
+    op->Reshape(
+        {op->Activations(inputs_per_row == 1 ? Shape{rows, experts.inputs()}
+                                             : Shape{rows, inputs_per_row, experts.inputs()}),
+         Tensor(weft_datatype_int32, {rows, active}), FloatTensor(experts.BiasShape()),
+         mixed != 0 ? FloatTensor({rows, active}) : Tensor()},
+        pool);
   });
 }
 

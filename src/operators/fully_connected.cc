@@ -171,7 +171,6 @@ weft_status weft_create_fully_connected(weft_datatype datatype, size_t input_str
                                         uint32_t flags, weft_operator_t* op_out) {
   return Guard([&] {
     weft_operator_t& result = Deref(op_out, "op_out");
-    RequireF32(datatype);
     auto op = std::make_unique<weft_operator>(
         MakeFullyConnected(weights, output_min, output_max, flags), datatype, 1);
     op->stored.input_stride = FloatRows(1, weights->input_channels, input_stride).row_stride;
@@ -185,7 +184,7 @@ weft_status weft_reshape_fully_connected(weft_operator_t op, size_t rows, pthrea
   return Guard([&] {
     const weft_weights& weights =
         static_cast<const FullyConnected&>(Expect(op, kName).op()).first_weights();
-    op->Reshape({FloatRows(rows, weights.input_channels, op->stored.input_stride),
+    op->Reshape({op->ActivationRows(rows, weights.input_channels, op->stored.input_stride),
                  FloatTensor({weights.output_channels})},
                 pool, op->stored.output_stride);
   });

@@ -66,12 +66,6 @@ void weft_operator::Run(pthreadpool_t pool) const {
   Execute({&step_, 1}, worker_memory_, pool);
 }
 
-void weft::RequireF32(weft_datatype datatype) {
-  if (datatype != weft_datatype_fp32) {
-    Fail(weft_status_unsupported_parameter, "this operator takes f32 activations, not ", datatype);
-  }
-}
-
 weft_operator& weft::Expect(weft_operator_t op, std::string_view name) {
   weft_operator& checked = Deref(op, "the operator");
   Require(checked.op().name() == name, "the operator is ", checked.op().name(), ", not ", name);

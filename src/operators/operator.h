@@ -67,8 +67,6 @@ struct weft_operator : weft::Allocated {  // NOLINT(readability-identifier-namin
 
 namespace weft {
 
-void RequireF32(weft_datatype datatype);
-
 // Fails unless `op` was created by weft_create_<name>.
 weft_operator& Expect(weft_operator_t op, std::string_view name);
 

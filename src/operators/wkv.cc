@@ -135,10 +135,10 @@ weft_status weft_create_wkv4(weft_datatype datatype, size_t state_offset, uint32
 weft_status weft_reshape_wkv4(weft_operator_t op, size_t tokens, size_t channels,
                               size_t num_sequences, size_t slots, pthreadpool_t pool) {
   return Guard([&] {
-    const Tensor rows = FloatTensor({tokens, channels});
+    const Tensor rows = Expect(op, kWkv4).Activations({tokens, channels});
     const Tensor vector = FloatTensor({channels});
-    Expect(op, kWkv4).Reshape(
-        {SequenceList(num_sequences), StateTable({slots}), rows, rows, vector, vector}, pool);
+    op->Reshape({SequenceList(num_sequences), StateTable({slots}), rows, rows, vector, vector},
+                pool);
   });
 }
 
@@ -158,10 +158,10 @@ weft_status weft_create_wkv6(weft_datatype datatype, size_t head_size, size_t st
 weft_status weft_reshape_wkv6(weft_operator_t op, size_t tokens, size_t channels, size_t decay_rows,
                               size_t num_sequences, size_t slots, pthreadpool_t pool) {
   return Guard([&] {
-    const Tensor rows = FloatTensor({tokens, channels});
-    Expect(op, kWkv6).Reshape({SequenceList(num_sequences), StateTable({slots}), rows, rows,
-                               FloatTensor({decay_rows, channels}), FloatTensor({channels}), rows},
-                              pool);
+    const Tensor rows = Expect(op, kWkv6).Activations({tokens, channels});
+    op->Reshape({SequenceList(num_sequences), StateTable({slots}), rows, rows,
+                 op->Activations({decay_rows, channels}), FloatTensor({channels}), rows},
+                pool);
   });
 }
 
@@ -181,8 +181,8 @@ weft_status weft_create_wkv7(weft_datatype datatype, size_t head_size, size_t st
 weft_status weft_reshape_wkv7(weft_operator_t op, size_t tokens, size_t channels,
                               size_t num_sequences, size_t slots, pthreadpool_t pool) {
   return Guard([&] {
-    const Tensor rows = FloatTensor({tokens, channels});
-    Expect(op, kWkv7).Reshape(
+    const Tensor rows = Expect(op, kWkv7).Activations({tokens, channels});
+    op->Reshape(
         {SequenceList(num_sequences), StateTable({slots}), rows, rows, rows, rows, rows, rows},
         pool);
   });

@@ -17,6 +17,7 @@ void ChainElementwiseNodes(Graph& graph) {
   }
   Vector<Node*> producers(graph.values.size());
   for (Node& consumer : graph.nodes) {
+    if (consumer.outputs.empty()) continue;
     for (const uint32_t id : ValueIds(consumer.inputs)) {
       if (id == WEFT_INVALID_VALUE_ID || producers[id] == nullptr) continue;
       Node& producer = *producers[id];

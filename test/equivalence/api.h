@@ -13,6 +13,7 @@ namespace weft {
 
 constexpr weft_datatype kF32 = weft_datatype_fp32;
 constexpr weft_datatype kF16 = weft_datatype_fp16;
+constexpr weft_datatype kBF16 = weft_datatype_bf16;
 constexpr uint32_t kNoValue = WEFT_INVALID_VALUE_ID;
 
 // Owns a handle, and converts to it.

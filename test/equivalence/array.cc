@@ -22,7 +22,13 @@ Array::Array(weft_datatype type, Dims dims, size_t padding)
 Array Array::Of(Dims dims, const std::vector<float>& values, weft_datatype type) {
   Array array(type, std::move(dims));
   EXPECT_EQ(values.size(), array.size());
-  std::ranges::copy(EncodeMatrix(type, values).bytes, array.As<std::byte>());
+  if (type == weft_datatype_int32) {
+    std::ranges::copy(values, array.As<int32_t>());
+  } else if (type == weft_datatype_uint8) {
+    std::ranges::copy(values, array.As<uint8_t>());
+  } else {
+    std::ranges::copy(EncodeMatrix(type, values).bytes, array.As<std::byte>());
+  }
   return array;
 }
 
@@ -46,6 +52,8 @@ std::span<std::byte> Array::RowBytes(size_t row) const {
 }
 
 std::vector<float> Array::Floats() const {
+  if (type_ == weft_datatype_int32) return {As<int32_t>(), As<int32_t>() + size()};
+  if (type_ == weft_datatype_uint8) return {As<uint8_t>(), As<uint8_t>() + size()};
   if (type_ != kF16 && type_ != weft_datatype_bf16) return {Elements().begin(), Elements().end()};
   std::vector<float> values(size());
   std::ranges::transform(Elements<uint16_t>(), values.begin(),

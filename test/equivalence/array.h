@@ -34,7 +34,7 @@ class Array {
     std::copy(values.begin(), values.end(), list.As<T>());
     return list;
   }
-  // Rounds to `type`, f32 or f16.
+  // Rounds to a float type, or truncates to an integer one.
   static Array Of(Dims dims, const std::vector<float>& values, weft_datatype type = kF32);
   // A table of state. Absent entries are null.
   static Array Table(Dims dims, Arrays entries);
@@ -59,7 +59,7 @@ class Array {
   }
   std::span<std::byte> Bytes() const;
   std::span<std::byte> RowBytes(size_t row) const;
-  // The values of a dense f32, f16 or bf16 array.
+  // The values of a dense array of numbers.
   std::vector<float> Floats() const;
 
   Array Clone(size_t padding = 0) const;

@@ -27,9 +27,9 @@ Expected Rotate(const ComputedRopeOptions& options, const Arrays& in) {
   return {{{in[0].dims(), output}}};
 }
 
-weft_status Create(const ComputedRopeOptions& options, weft_operator_t* op) {
+weft_status Create(const ComputedRopeOptions& options, weft_datatype type, weft_operator_t* op) {
   const weft_computed_rope_params params = options.params();
-  return weft_create_computed_rope(kF32, &params, options.flags, op);
+  return weft_create_computed_rope(type, &params, options.flags, op);
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ Layer ComputedRopeLayer(const ComputedRopeOptions& options) {
     return Draw(random, {rows, options.channels()}, 1);
   };
   layer.reference = [=](const Arrays& in) { return Rotate(options, in); };
-  layer.create = [=](Call& c) { return Create(options, &c.op); };
+  layer.create = [=](Call& c) { return Create(options, c.type, &c.op); };
   layer.reshape = [](const Call& c) {
     return weft_reshape_computed_rope(c.op, c.in[0].rows(), c.pool);
   };
@@ -64,7 +64,7 @@ Layer PerTokenRopeLayer(const ComputedRopeOptions& options) {
   layer.create = nullptr;
   layer.stand_in = [=](const Call& c) {
     OperatorOwner op;
-    Check(Create(options, op.out()));
+    Check(Create(options, c.type, op.out()));
     Check(weft_reshape_computed_rope(op, 1, nullptr));
     for (size_t row = 0; row < c.in[0].rows(); ++row) {
       Check(weft_setup_computed_rope(op, c.in[1].As<int32_t>()[row], c.in[0].RowBytes(row).data(),

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct Call {
   Arrays out;
   pthreadpool_t pool = nullptr;
   weft_operator_t op = nullptr;
+  weft_datatype type = kF32;  // Of the activations, for layers that have no type of their own.
 };
 
 // The arguments of a weft_define_X.
@@ -51,7 +53,14 @@ struct Layer {
   // For a node without an operator, another way to the same bits.
   std::function<void(const Call&)> stand_in;
 
-  weft_datatype type = kF32;  // Of the outputs.
+  weft_datatype TypeOf(size_t output) const {
+    return output == 0 ? type : later_type.value_or(type);
+  }
+
+  weft_datatype type = kF32;                // Of the outputs.
+  std::optional<weft_datatype> later_type;  // Of those after the first, if it differs.
+  bool takes_halves = true;                 // Any f32 operand of the node may be f16 instead.
+  std::vector<size_t> parameters;           // The inputs that stay f32 in an f16 operator.
   size_t num_outputs = 1;
   double tolerance = 2e-6;  // Of 1 + |expected|.
   // What the operator allows for input 0 and output 0.
@@ -65,6 +74,7 @@ struct Case {
   std::string node;  // The X of weft_define_X.
   std::string variant;
   std::function<Layer(Random&)> make;
+  size_t seeds = 3;  // How many layers to try.
 
   std::string name() const { return variant.empty() ? node : node + "_" + variant; }
 };
@@ -80,13 +90,38 @@ struct FullyConnectedOptions {
   Array bias;
 };
 
-// ---- stateless_layers.cc ----
+// ---- matrix_layers.cc ----
 Layer FullyConnectedLayer(weft_datatype type, const EncodedMatrix& matrix, size_t depth,
                           const FullyConnectedOptions& options = {});
+struct ExpertsOptions {
+  bool shared_input;
+  bool mixed;
+  bool biased;
+  uint32_t flags = 0;
+};
+// The inputs are the rows, the indices, the bias and the mixture.
+Layer ExpertsLayer(weft_datatype type, const std::vector<EncodedMatrix>& matrices, size_t depth,
+                   const ExpertsOptions& options);
 Layer EmbeddingLayer(weft_datatype type, const EncodedMatrix& matrix, size_t channels);
-Layer GatherLayer();
+Layer BatchMatrixMultiplyLayer(uint32_t flags);
+
+// ---- shape_layers.cc ----
+using Offsets = std::vector<int64_t>;
+Layer GatherLayer(weft_datatype type);
 Layer SplitLayer(weft_datatype type, const Dims& channels);
 Layer ReshapeLayer(weft_datatype type, const Dims& row_dims);  // To [inferred, row_dims].
+Layer SliceLayer(weft_datatype type, const Offsets& offsets, const Dims& sizes);
+Layer TransposeLayer(weft_datatype type, const Dims& permutation);
+Layer ConcatenateLayer(weft_datatype type, size_t rank, int32_t axis, size_t inputs);
+Layer PadLayer(weft_datatype type, const Dims& before, const Dims& after, float value);
+
+// ---- reduction_layers.cc ----
+Layer ReduceLayer(weft_reduce_operator function, size_t rank, const Offsets& axes, uint32_t flags);
+Layer TopKLayer(size_t k);
+Layer CustomLayer();  // Sorts each row, and adds a second input to it.
+
+// ---- row_layers.cc ----
+Layer ClampLayer(float min, float max);
 Layer UnaryLayer(weft_unary_operator function);
 Layer BinaryLayer(weft_binary_operator function);
 Layer NormLayer(weft_norm norm, size_t groups, bool scaled, bool biased);
@@ -112,12 +147,19 @@ struct ComputedRopeOptions {
 Layer ComputedRopeLayer(const ComputedRopeOptions& options);  // With a token offset.
 Layer PerTokenRopeLayer(const ComputedRopeOptions& options);
 
-// ---- nuq_decode_layer.cc ----
+// ---- conversion_layers.cc ----
+Layer ConvertLayer(weft_datatype from, weft_datatype to);
+Layer QuantizeLayer(weft_datatype weight_type, size_t channels);
+Layer DequantizeLayer(weft_datatype weight_type, size_t channels);
 Layer NuqDecodeLayer(weft_datatype type, size_t channels, float scale);
 
 // ---- stateful_layers.cc: the inputs start with these ----
 enum StatefulInput { kSequenceList, kStateTable, kFirstTokenInput };
+Layer StateReadLayer(size_t channels, size_t state_offset);
+Layer StateWriteLayer(size_t state_offset);
 Layer TokenShiftLayer(size_t state_offset);
+Layer CausalConvolutionLayer(size_t taps, bool biased, size_t state_offset);
+Layer LinearScanLayer(size_t state_offset);
 Layer Wkv4Layer(size_t state_offset);
 Layer Wkv6Layer(size_t head_size, size_t state_offset);
 Layer Wkv7Layer(size_t head_size, size_t state_offset);

@@ -71,7 +71,7 @@ Array Surround(const Array& array, size_t margin) {
   return flat;
 }
 
-// Gives the node each float input as a strided view: a part of a split of a reshape.
+// Gives the node each tensor of numbers as a strided view: a part of a split of a reshape.
 Arrays InvokeOnViews(const Layer& layer, Arrays inputs, pthreadpool_t pool) {
   constexpr size_t kMargin = 3;
   GraphBuilder graph;
@@ -79,7 +79,8 @@ Arrays InvokeOnViews(const Layer& layer, Arrays inputs, pthreadpool_t pool) {
   for (Array& input : inputs) {
     const weft_datatype type = input.type();
     Dims dims = input.dims();
-    if ((type != kF32 && type != kF16) || dims.empty() || input.size() == 0) {
+    if (!input.present() || type == weft_datatype_sequence || type == weft_datatype_pointer ||
+        dims.empty() || input.size() == 0) {
       ids.push_back(graph.Input(input));
       continue;
     }
@@ -125,7 +126,7 @@ class LayerTest : public TierTest, public testing::WithParamInterface<size_t> {
  protected:
   // Runs `check` on trials from one row up to enough for many tasks, for several random layers.
   static void ForEachTrial(const std::function<void(const Trial&)>& check) {
-    ForEachSeed(3, [&](Random& random) {
+    ForEachSeed(Cases()[GetParam()].seeds, [&](Random& random) {
       const Layer layer = Cases()[GetParam()].make(random);
       for (const size_t rows : {size_t{0}, size_t{1}, random.Integer(2, 4), random.Integer(5, 30),
                                 random.Integer(100, 300)}) {
@@ -153,6 +154,57 @@ TEST_P(LayerTest, EveryWayToRunAgreesWithTheReference) {
     ExpectOtherPoolsChangeNothing(trial);
     ExpectStridesChangeNothing(trial);
     ExpectInPlaceChangesNothing(trial);
+  });
+}
+
+Array Rounded(const Array& array, weft_datatype type) {
+  return Array::Of(array.dims(), reference::RoundToFloat16(array.Floats()), type);
+}
+
+// Makes f16 of the f32 inputs that `narrows` picks, and of the outputs if `type` is f16. Expects
+// from run(layer, call) what f32 gives for the same values, rounded once.
+void ExpectHalvesRoundOnce(const Trial& trial, weft_datatype type,
+                           const std::function<bool(size_t)>& narrows,
+                           const std::function<Arrays(const Layer&, const Call&)>& run) {
+  Arrays wide = Clone(trial.inputs);
+  Call call = {.in = Clone(wide), .pool = Pool(2), .type = type};
+  for (size_t i = 0; i < wide.size(); ++i) {
+    if (wide[i].type() != kF32 || !narrows(i)) continue;
+    call.in[i] = Rounded(wide[i], kF16);
+    wide[i] = Rounded(wide[i], kF32);
+  }
+  Arrays expected = RunOperator(trial.layer, trial.CallOn(wide, nullptr));
+  for (Array& output : expected) {
+    if (output.type() == kF32 && type == kF16) output = Rounded(output, kF16);
+    call.out.emplace_back(output.type(), output.dims());
+  }
+  Layer layer = trial.layer;
+  if (layer.type == kF32) layer.type = type;
+  EXPECT_TRUE(Identical(run(layer, call), expected));
+  for (size_t i = 0; i < wide.size(); ++i) {
+    EXPECT_TRUE(wide[i].entries().empty() || Identical(call.in[i], wide[i])) << "the state";
+  }
+}
+
+TEST_P(LayerTest, HalvesAreComputedInF32) {
+  ForEachSeed(1, [](Random& random) {
+    const Layer layer = Cases()[GetParam()].make(random);
+    if (!layer.takes_halves) return;
+    for (const size_t rows : {0, 1, 70}) {
+      const Trial trial(layer, random, rows);
+      const auto is_activation = [&](size_t i) {
+        return std::ranges::count(layer.parameters, i) == 0;
+      };
+      const auto on_views = [](const Layer& l, const Call& c) {
+        return InvokeOnViews(l, c.in, c.pool);
+      };
+      ExpectHalvesRoundOnce(trial, kF16, is_activation,
+                            [](const Layer& l, const Call& c) { return RunOperator(l, c); });
+      ExpectHalvesRoundOnce(
+          trial, kF16, [&](size_t) { return random.Bits() % 2 == 0; }, on_views);
+      ExpectHalvesRoundOnce(
+          trial, kF32, [](size_t) { return true; }, on_views);
+    }
   });
 }
 
@@ -215,9 +267,10 @@ TEST(Coverage, EveryNodeAndFunctionOfTheHeaderHasACase) {
   for (const std::string& node : NamesInHeader("enum weft_status weft_define_", "(")) {
     EXPECT_TRUE(covered.contains(node)) << "weft_define_" << node << " has no case";
   }
-  for (const std::string node : {"unary_", "binary_", "norm_"}) {
+  for (const std::string node : {"unary_", "binary_", "norm_", "reduce_"}) {
     for (const std::string& function : NamesInHeader("  weft_" + node, " =")) {
-      EXPECT_TRUE(covered.contains(node + function))
+      EXPECT_TRUE(covered.contains(node + function) ||
+                  covered.contains("static_" + node + function))
           << "weft_" << node << function << " has no case";
     }
   }

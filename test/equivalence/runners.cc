@@ -5,7 +5,7 @@ namespace weft {
 Arrays OutputsFor(const Layer& layer, const Expected& expected) {
   Arrays outputs;
   for (const Expected::Output& output : expected.outputs)
-    outputs.emplace_back(layer.type, output.dims);
+    outputs.emplace_back(layer.TypeOf(outputs.size()), output.dims);
   return outputs;
 }
 
@@ -69,7 +69,7 @@ uint32_t GraphBuilder::Output(weft_datatype type) {
 Ids GraphBuilder::Add(const Layer& layer, const Ids& inputs,
                       uint32_t (GraphBuilder::*define)(weft_datatype)) {
   Ids outputs(layer.num_outputs);
-  for (uint32_t& id : outputs) id = (this->*define)(layer.type);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = (this->*define)(layer.TypeOf(i));
   Check(layer.define({subgraph_, inputs, outputs}));
   return outputs;
 }

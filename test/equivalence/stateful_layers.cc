@@ -30,15 +30,20 @@ std::vector<weft_sequence> DrawSequences(Random& random, size_t tokens) {
   return sequences;
 }
 
-// Sequences, a table with state for those that have tokens, and then `rest`.
-Arrays DrawBatch(Random& random, size_t offset, size_t state_floats, const Arrays& rest) {
-  const std::vector<weft_sequence> sequences = DrawSequences(random, rest[0].rows());
+// Sequences, and a table with state for those that have tokens.
+Arrays DrawState(Random& random, size_t offset, size_t state_floats, size_t tokens) {
+  const std::vector<weft_sequence> sequences = DrawSequences(random, tokens);
   Arrays state(kSlots);
   for (const weft_sequence& sequence : sequences) {
     if (sequence.length == 0) continue;
     state[sequence.slot] = RandomArray(random, {offset / sizeof(float) + state_floats}, 0.1F, 1);
   }
-  Arrays inputs = {SequenceArray(sequences), Array::Table({kSlots}, state)};
+  return {SequenceArray(sequences), Array::Table({kSlots}, state)};
+}
+
+// The same, and then `rest`.
+Arrays DrawBatch(Random& random, size_t offset, size_t state_floats, const Arrays& rest) {
+  Arrays inputs = DrawState(random, offset, state_floats, rest[0].rows());
   inputs.insert(inputs.end(), rest.begin(), rest.end());
   return inputs;
 }
@@ -68,6 +73,21 @@ Expected Recur(const Arrays& in, size_t offset,
   for (const Doubles& slot : slots)
     expected.state.insert(expected.state.end(), slot.begin(), slot.end());
   return expected;
+}
+
+// Calls body(the sequence's number, its state) on a copy of the state, and returns all of that.
+Doubles VisitState(const Arrays& in, size_t offset,
+                   const std::function<void(size_t, std::span<float>)>& body) {
+  const Arrays slots = Clone(in[kStateTable].entries());
+  for (size_t i = 0; i < in[kSequenceList].size(); ++i) {
+    const weft_sequence& sequence = in[kSequenceList].As<weft_sequence>()[i];
+    if (sequence.length > 0)
+      body(i, slots[sequence.slot].Elements().subspan(offset / sizeof(float)));
+  }
+  Doubles all;
+  for (const Array& slot : slots)
+    all.insert(all.end(), slot.Elements().begin(), slot.Elements().end());
+  return all;
 }
 
 // Makes null every page that the batch has no need of.
@@ -167,6 +187,135 @@ Array FreshPages(const weft_attention_params& params, size_t slots, size_t pages
   return Array::Table({slots, pages_per_slot}, pages);
 }
 
+Layer StateReadLayer(size_t channels, size_t state_offset) {
+  Layer layer = {.tolerance = 0};
+  layer.draw = [=](Random& random, size_t rows) {
+    return DrawState(random, state_offset, channels, rows);
+  };
+  layer.reference = [=](const Arrays& in) -> Expected {
+    Doubles output(in[kSequenceList].size() * channels);
+    const Doubles state = VisitState(in, state_offset, [&](size_t i, std::span<float> own) {
+      std::ranges::copy(own, &output[i * channels]);
+    });
+    return {{{{in[kSequenceList].size(), channels}, output}}, state};
+  };
+  layer.create = [=](Call& c) {
+    return weft_create_state_read(c.type, channels, state_offset, 0, &c.op);
+  };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_state_read(c.op, NumSequences(c), Slots(c), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_state_read(c.op, Sequences(c), State(c), c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_state_read(d.subgraph, channels, state_offset, d.in[0], d.in[1], d.out[0],
+                                  0);
+  };
+  return layer;
+}
+
+Layer StateWriteLayer(size_t state_offset) {
+  Layer layer = {.num_outputs = 0, .tolerance = 0};
+  layer.draw = [=](Random& random, size_t rows) {
+    const size_t channels = random.Integer(1, 5000);
+    Arrays inputs = DrawState(random, state_offset, channels, rows);
+    inputs.push_back(RandomArray(random, {inputs[kSequenceList].size(), channels}));
+    return inputs;
+  };
+  layer.reference = [=](const Arrays& in) -> Expected {
+    return {.state = VisitState(in, state_offset, [&](size_t i, std::span<float> own) {
+              std::copy_n(in[2].As<float>() + i * own.size(), own.size(), own.begin());
+            })};
+  };
+  layer.create = [=](Call& c) { return weft_create_state_write(c.type, state_offset, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_state_write(c.op, c.in[2].channels(), NumSequences(c), Slots(c), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_state_write(c.op, c.in[2].data(), Sequences(c), State(c));
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_state_write(d.subgraph, state_offset, d.in[2], d.in[0], d.in[1], 0);
+  };
+  return layer;
+}
+
+Layer CausalConvolutionLayer(size_t taps, bool biased, size_t state_offset) {
+  Layer layer = {.parameters = {3, 4}};
+  layer.draw = [=](Random& random, size_t rows) {
+    const size_t channels = random.Integer(1, 400);
+    return DrawBatch(random, state_offset, (taps - 1) * channels,
+                     {RandomArray(random, {rows, channels}), RandomArray(random, {taps, channels}),
+                      biased ? RandomArray(random, {channels}) : Array()});
+  };
+  layer.reference = [=](const Arrays& in) {
+    const size_t channels = in[2].channels();
+    return Recur(in, state_offset, [&](const std::vector<Input>& rows, Doubles& state) {
+      state.insert(state.end(), rows[2].begin(), rows[2].end());
+      Doubles output(rows[2].size());
+      for (size_t i = 0; i < output.size(); ++i) {
+        if (biased) output[i] = rows[4][i % channels];
+        for (size_t j = 0; j < taps * channels; j += channels) {
+          output[i] += in[3].As<float>()[j + i % channels] * state[i + j];
+        }
+      }
+      state.erase(state.begin(), state.begin() + output.size());
+      return output;
+    });
+  };
+  layer.create = [=](Call& c) {
+    return weft_create_causal_convolution(c.type, state_offset, 0, &c.op);
+  };
+  layer.reshape = [=](const Call& c) {
+    return weft_reshape_causal_convolution(c.op, c.in[2].rows(), c.in[2].channels(), taps,
+                                           NumSequences(c), Slots(c), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_causal_convolution(c.op, c.in[2].data(), c.in[3].As<float>(),
+                                         c.in[4].As<float>(), Sequences(c), State(c),
+                                         c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_causal_convolution(d.subgraph, state_offset, d.in[2], d.in[3], d.in[4],
+                                          d.in[0], d.in[1], d.out[0], 0);
+  };
+  return layer;
+}
+
+Layer LinearScanLayer(size_t state_offset) {
+  Layer layer;
+  layer.draw = [=](Random& random, size_t rows) {
+    const Dims dims = {rows, random.Integer(1, 400)};
+    return DrawBatch(random, state_offset, dims[1],
+                     {RandomArray(random, dims), RandomArray(random, dims)});
+  };
+  layer.reference = [=](const Arrays& in) {
+    return Recur(in, state_offset, [](const std::vector<Input>& rows, Doubles& state) {
+      Doubles output;
+      for (size_t i = 0; i < rows[2].size(); ++i) {
+        double& h = state[i % state.size()];
+        output.push_back(h = rows[3][i] * h + rows[2][i]);
+      }
+      return output;
+    });
+  };
+  layer.create = [=](Call& c) { return weft_create_linear_scan(c.type, state_offset, 0, &c.op); };
+  layer.reshape = [](const Call& c) {
+    return weft_reshape_linear_scan(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
+                                    Slots(c), c.pool);
+  };
+  layer.setup = [](const Call& c) {
+    return weft_setup_linear_scan(c.op, c.in[2].data(), c.in[3].data(), Sequences(c), State(c),
+                                  c.out[0].data());
+  };
+  layer.define = [=](const Definition& d) {
+    return weft_define_linear_scan(d.subgraph, state_offset, d.in[2], d.in[3], d.in[0], d.in[1],
+                                   d.out[0], 0);
+  };
+  return layer;
+}
+
 Layer TokenShiftLayer(size_t state_offset) {
   Layer layer = {.tolerance = 0};
   layer.draw = [=](Random& random, size_t rows) {
@@ -181,7 +330,7 @@ Layer TokenShiftLayer(size_t state_offset) {
       return output;
     });
   };
-  layer.create = [=](Call& c) { return weft_create_token_shift(kF32, state_offset, 0, &c.op); };
+  layer.create = [=](Call& c) { return weft_create_token_shift(c.type, state_offset, 0, &c.op); };
   layer.reshape = [](const Call& c) {
     return weft_reshape_token_shift(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c),
                                     Slots(c), c.pool);
@@ -197,7 +346,7 @@ Layer TokenShiftLayer(size_t state_offset) {
 }
 
 Layer Wkv4Layer(size_t state_offset) {
-  Layer layer = {.tolerance = 2e-5};
+  Layer layer = {.parameters = {4, 5}, .tolerance = 2e-5};
   layer.draw = [=](Random& random, size_t rows) {
     const size_t channels = random.Integer(1, 400);
     return DrawBatch(
@@ -215,7 +364,7 @@ Layer Wkv4Layer(size_t state_offset) {
                              state);
     });
   };
-  layer.create = [=](Call& c) { return weft_create_wkv4(kF32, state_offset, 0, &c.op); };
+  layer.create = [=](Call& c) { return weft_create_wkv4(c.type, state_offset, 0, &c.op); };
   layer.reshape = [](const Call& c) {
     return weft_reshape_wkv4(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c), Slots(c),
                              c.pool);
@@ -232,7 +381,7 @@ Layer Wkv4Layer(size_t state_offset) {
 }
 
 Layer Wkv6Layer(size_t head_size, size_t state_offset) {
-  Layer layer = {.tolerance = 2e-5};
+  Layer layer = {.parameters = {6}, .tolerance = 2e-5};
   layer.draw = [=](Random& random, size_t rows) {
     const size_t channels = head_size * random.Integer(1, 4);
     const Dims dims = {rows, channels};
@@ -249,7 +398,9 @@ Layer Wkv6Layer(size_t head_size, size_t state_offset) {
           {in[2].channels(), head_size, rows[2], rows[3], rows[4], rows[5], rows[6]}, state);
     });
   };
-  layer.create = [=](Call& c) { return weft_create_wkv6(kF32, head_size, state_offset, 0, &c.op); };
+  layer.create = [=](Call& c) {
+    return weft_create_wkv6(c.type, head_size, state_offset, 0, &c.op);
+  };
   layer.reshape = [](const Call& c) {
     return weft_reshape_wkv6(c.op, c.in[2].rows(), c.in[2].channels(), c.in[5].rows(),
                              NumSequences(c), Slots(c), c.pool);
@@ -282,7 +433,9 @@ Layer Wkv7Layer(size_t head_size, size_t state_offset) {
           state);
     });
   };
-  layer.create = [=](Call& c) { return weft_create_wkv7(kF32, head_size, state_offset, 0, &c.op); };
+  layer.create = [=](Call& c) {
+    return weft_create_wkv7(c.type, head_size, state_offset, 0, &c.op);
+  };
   layer.reshape = [](const Call& c) {
     return weft_reshape_wkv7(c.op, c.in[2].rows(), c.in[2].channels(), NumSequences(c), Slots(c),
                              c.pool);
@@ -299,12 +452,13 @@ Layer Wkv7Layer(size_t head_size, size_t state_offset) {
 }
 
 Layer AttentionLayer(const weft_attention_params& params, bool sinks, uint32_t flags) {
-  Layer layer = {.tolerance = 5e-6, .causal = flags != WEFT_FLAG_ATTENTION_UNMASKED};
+  Layer layer = {
+      .parameters = {kSinks}, .tolerance = 5e-6, .causal = flags != WEFT_FLAG_ATTENTION_UNMASKED};
   layer.draw = [=](Random& random, size_t rows) {
     return DrawAttention(random, params, sinks, rows);
   };
   layer.reference = [=](const Arrays& in) { return ReferenceAttention(params, flags, in); };
-  layer.create = [=](Call& c) { return weft_create_attention(kF32, &params, flags, &c.op); };
+  layer.create = [=](Call& c) { return weft_create_attention(c.type, &params, flags, &c.op); };
   layer.reshape = [](const Call& c) {
     return weft_reshape_attention(c.op, c.in[kQuery].rows(), NumSequences(c), Slots(c),
                                   c.in[kStateTable].channels(), c.pool);

@@ -1,11 +1,11 @@
-// The elementwise kernels, and those that reduce along one row.
+// The elementwise kernels, and those that normalize one row.
 #include "src/microkernels/elementwise.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdio>
-#include <numeric>
+#include <numbers>
 
 #include "src/microkernels/row.h"
 #include "test/microkernels/tier_test.h"
@@ -36,6 +36,14 @@ constexpr Accuracy kAccuracies[] = {
     {weft_unary_gelu_tanh, "gelu_tanh", 4, 0.125},
     {weft_unary_relu, "relu", 0, kUnderflow},
     {weft_unary_relu_squared, "relu_squared", 0.5, kUnderflow},
+    {weft_unary_abs, "abs", 0, kUnderflow},
+    {weft_unary_square_root, "square_root", 0.5, kUnderflow},
+    {weft_unary_reciprocal_square_root, "reciprocal_square_root", 1.5, kUnderflow},
+    {weft_unary_log, "log", 1.5, kUnderflow},
+    {weft_unary_sine, "sine", 2.5, kUnderflow},
+    {weft_unary_cosine, "cosine", 2.5, kUnderflow},
+    {weft_unary_gelu, "gelu", 4, 0.125},
+    {weft_unary_softplus, "softplus", 3, kUnderflow},
 };
 static_assert(std::size(kAccuracies) == kUnaryFunctions);
 
@@ -46,7 +54,13 @@ double ErrorInUlps(float actual, double exact, double floor) {
   return std::ldexp(std::abs(actual - exact), 23 - std::ilogb(std::max(std::abs(exact), floor)));
 }
 
-// Floats of every size, many where the functions bend, and all those next to exp's limits.
+bool IsSubnormal(float x) {
+  const uint32_t magnitude = std::bit_cast<uint32_t>(x) & 0x7fffffff;
+  return magnitude > 0 && magnitude < 0x800000;
+}
+
+// Floats of every size, many where the functions bend, all those next to exp's limits, and
+// multiples of pi / 2. None is subnormal, since operators read those as 0.
 std::vector<float> Sweep(Random& random) {
   std::vector<float> sweep = random.Floats(1 << 17, -10, 10);
   for (const float x : random.Floats(1 << 16, -110, 110)) sweep.push_back(x);
@@ -62,6 +76,11 @@ std::vector<float> Sweep(Random& random) {
   for (const float x : {0.0F, 20.0F, 100.0F, 5e29F, std::numeric_limits<float>::max()}) {
     sweep.insert(sweep.end(), {x, -x});
   }
+  for (int turns = 1; turns < 1 << 22; turns += 1 + turns / 2000) {
+    sweep.push_back(static_cast<float>(turns * std::numbers::pi / 2));
+  }
+  sweep.push_back(0x1.f37c8ap+95F);  // Of all floats, the closest to such a multiple.
+  std::erase_if(sweep, IsSubnormal);
   return sweep;
 }
 
@@ -116,14 +135,22 @@ TEST_P(Elementwise, UnaryFunctionsReachTheirLimitsAndPassNanOn) {
   expect_limits(weft_unary_square, kInfinity, kInfinity);
   expect_limits(weft_unary_tanh, -1, 1);
   expect_limits(weft_unary_sigmoid, 0, 1);
-  for (const auto function : {weft_unary_exp, weft_unary_silu, weft_unary_gelu_tanh,
-                              weft_unary_relu, weft_unary_relu_squared}) {
+  expect_limits(weft_unary_abs, kInfinity, kInfinity);
+  expect_limits(weft_unary_square_root, kNan, kInfinity);
+  expect_limits(weft_unary_reciprocal_square_root, kNan, 0);
+  expect_limits(weft_unary_log, kNan, kInfinity);
+  expect_limits(weft_unary_sine, kNan, kNan);
+  expect_limits(weft_unary_cosine, kNan, kNan);
+  for (const auto function :
+       {weft_unary_exp, weft_unary_silu, weft_unary_gelu_tanh, weft_unary_gelu, weft_unary_softplus,
+        weft_unary_relu, weft_unary_relu_squared}) {
     expect_limits(function, 0, kInfinity);
   }
 }
 
 TEST_P(Elementwise, UnaryTailsHaveTheBitsOfTheBody) {
-  const std::vector<float> input = random.Floats(1024, -6, 6);
+  std::vector<float> input = random.Floats(1024, -6, 6);
+  for (size_t i = 0; i < input.size(); i += 37) input[i] *= 1e7F;  // Sine takes another path.
   for (const Accuracy& accuracy : kAccuracies) {
     const std::vector<float> all = Apply(accuracy.function, input);
     for (const size_t columns : RowLengths()) {
@@ -136,7 +163,7 @@ TEST_P(Elementwise, UnaryTailsHaveTheBitsOfTheBody) {
 }
 
 TEST_P(Elementwise, BinaryFunctionsRoundCorrectly) {
-  for (size_t index = 0; index < kBinaryFunctions; ++index) {
+  for (size_t index = 0; index <= weft_binary_maximum; ++index) {
     const auto function = static_cast<weft_binary_operator>(index);
     for (const size_t columns : RowLengths()) {
       for (const size_t rows_of_b : {size_t{1}, kRows}) {
@@ -149,6 +176,35 @@ TEST_P(Elementwise, BinaryFunctionsRoundCorrectly) {
         ASSERT_TRUE(SameBits(RunStrided(kernels().elementwise.binary[index], a, b), expected))
             << "function " << index;
       }
+    }
+  }
+}
+
+TEST_P(Elementwise, BinaryFunctionsAreAccurateAndKeepTheSpecialCases) {
+  constexpr double kUlps[] = {0.5, 0.5, 0.5, 0.5, 0, 0, 2.5, 1};
+  static_assert(std::size(kUlps) == kBinaryFunctions);
+  std::vector<float> a;
+  std::vector<float> b;
+  std::vector<float> specials = {0,           0.5,     1,     2,         2.5, 3,
+                                 0x1p24F - 1, 0x1p24F, 3e38F, kInfinity, kNan};
+  for (const float x : std::vector(specials)) specials.push_back(-x);
+  for (const float x : specials) {
+    a.insert(a.end(), specials.size(), x);
+    b.insert(b.end(), specials.begin(), specials.end());
+  }
+  // Bases of every size and next to 1, with powers that take them over the whole range.
+  for (size_t i = 0; i < 1 << 16; ++i) {
+    a.push_back(std::exp(random.Uniform() * std::exp2(random.Uniform(-20, 6.4F))));
+    b.push_back(random.Uniform(-95, 95) / std::log(a.back()));
+  }
+  std::vector<float> output(a.size());
+  for (size_t index = 0; index < kBinaryFunctions; ++index) {
+    kernels().elementwise.binary[index](1, a.size(), {a.data(), 0}, {b.data(), 0},
+                                        {output.data(), 0});
+    for (size_t i = 0; i < a.size(); ++i) {
+      const double exact = reference::Binary(static_cast<weft_binary_operator>(index), a[i], b[i]);
+      ASSERT_LE(ErrorInUlps(output[i], exact, kUnderflow), kUlps[index])
+          << "function " << index << " of " << a[i] << " and " << b[i] << " is " << output[i];
     }
   }
 }
@@ -283,15 +339,6 @@ TEST_P(Row, OneNanReachesTheWholeRow) {
     const Doubles expected(kCount, kNan);
     ASSERT_TRUE(AllNear(Softmax(row), expected, 0));
     for (const weft_norm norm : kEveryNorm) ASSERT_TRUE(AllNear(Norm(norm, row, 1), expected, 0));
-  }
-}
-
-TEST_P(Row, SumMatchesTheReference) {
-  EXPECT_EQ(kernels().row.sum(0, nullptr), 0);
-  for (const size_t count : Lengths()) {
-    const std::vector<float> row = random.Floats(count, 0.5, 1);
-    const double expected = std::accumulate(row.begin(), row.end(), 0.0);
-    ASSERT_NEAR(kernels().row.sum(count, Copy(row).data()), expected, 4 * kRounding * expected);
   }
 }
 

@@ -84,6 +84,7 @@ TEST_F(ErrorsTest, PackingAndConverting) {
 
 TEST_F(ErrorsTest, CreatingWithFlagsOrTypesThatDoNotApply) {
   const size_t channels = 2;
+  const int64_t axis = 0;
   const double frequency = 1;
   const weft_computed_rope_params rope = {1, 0, 2, 2, &frequency, 1};
   const weft_attention_params params = {1, 1, 8, 1, 0, 0, kF16};
@@ -97,7 +98,23 @@ TEST_F(ErrorsTest, CreatingWithFlagsOrTypesThatDoNotApply) {
     EXPECT_TRUE(Rejects(weft_create_binary(t, weft_binary_add, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_norm(t, weft_norm_rms, 1, 0, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_softmax(t, f, &none), cause, status));
-    EXPECT_TRUE(Rejects(weft_create_row_sum(t, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_batch_matrix_multiply(t, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_slice(t, 0, nullptr, nullptr, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_transpose(t, 0, nullptr, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_concatenate(t, 0, 1, f, &none), cause, status));
+    EXPECT_TRUE(
+        Rejects(weft_create_constant_pad(t, 0, nullptr, nullptr, 0, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_convert(t, kF32, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_convert(kF32, t, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_quantize(t, kQ4, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_dequantize(t, kQ4, 32, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_clamp(t, 0, 1, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_reduce(t, weft_reduce_sum, 1, &axis, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_top_k(t, 1, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_state_read(t, 1, 0, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_state_write(t, 0, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_causal_convolution(t, 0, f, &none), cause, status));
+    EXPECT_TRUE(Rejects(weft_create_linear_scan(t, 0, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_rope(t, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_rope_table(t, 2, &frequency, 1, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_computed_rope(t, &rope, f, &none), cause, status));
@@ -107,7 +124,7 @@ TEST_F(ErrorsTest, CreatingWithFlagsOrTypesThatDoNotApply) {
     EXPECT_TRUE(Rejects(weft_create_wkv7(t, 8, 0, f, &none), cause, status));
     EXPECT_TRUE(Rejects(weft_create_attention(t, &params, f, &none), cause, status));
   };
-  expect_all(weft_datatype_bf16, 0, "not bf16", kUnsupported);
+  expect_all(weft_datatype_pointer, 0, "not pointer", kUnsupported);
   expect_all(kF32, 256, "flags 256", weft_status_invalid_parameter);
 }
 
@@ -127,8 +144,8 @@ TEST_F(ErrorsTest, CreatingWithBadParameters) {
   EXPECT_TRUE(Rejects(weft_create_split(kF32, 2, parts + 7, 0, &none), "0 channels"));
   EXPECT_TRUE(Rejects(weft_create_split(kF32, 2, nullptr, 0, &none), "channels is null"));
 
-  EXPECT_TRUE(Rejects(weft_create_unary(kF32, static_cast<weft_unary_operator>(15), 0, &none),
-                      "15 is not a unary"));
+  EXPECT_TRUE(Rejects(weft_create_unary(kF32, static_cast<weft_unary_operator>(17), 0, &none),
+                      "17 is not a unary"));
   EXPECT_TRUE(Rejects(weft_create_norm(kF32, static_cast<weft_norm>(3), 1, 0, 0, &none),
                       "3 is not a kind of norm"));
   EXPECT_TRUE(Rejects(weft_create_norm(kF32, weft_norm_rms, 0, 0, 0, &none), "group"));

@@ -34,11 +34,13 @@ Array Step(const Layer& layer, const Arrays& inputs, size_t threads = 1) {
 }
 
 // The inputs of `chunk` alone, whose tokens start at `row` of the batch. The state is shared.
-Arrays ChunkOf(Arrays batch, const weft_sequence& chunk, size_t row) {
+Arrays ChunkOf(const Layer& layer, Arrays batch, const weft_sequence& chunk, size_t row) {
   const size_t tokens = batch[kFirstTokenInput].rows();
   batch[kSequenceList] = SequenceArray({chunk});
-  for (Array& input : std::span(batch).subspan(kFirstTokenInput)) {
-    if (input.dims().size() == 2 && input.rows() == tokens) input = input.Slice(row, chunk.length);
+  for (size_t i = kFirstTokenInput; i < batch.size(); ++i) {
+    const bool per_token = batch[i].dims().size() == 2 && batch[i].rows() == tokens &&
+                           std::ranges::count(layer.parameters, i) == 0;
+    if (per_token) batch[i] = batch[i].Slice(row, chunk.length);
   }
   return batch;
 }
@@ -57,7 +59,7 @@ TEST_P(StatefulTest, EachSequenceAloneInChunksEqualsTheBatch) {
         const uint32_t left = sequence.length - done;
         const auto length = layer.causal ? static_cast<uint32_t>(DrawChunk(random, left)) : left;
         const Arrays chunk =
-            ChunkOf(chunked, {sequence.slot, sequence.position + done, length}, row);
+            ChunkOf(layer, chunked, {sequence.slot, sequence.position + done, length}, row);
         ASSERT_TRUE(Identical(Step(layer, chunk, random.Integer(1, 3)), whole.Slice(row, length)))
             << length << " tokens from position " << sequence.position + done;
         done += length;
@@ -97,9 +99,11 @@ TEST_P(StatefulTest, RejectedSequencesChangeNothing) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    All, StatefulTest,
-    testing::ValuesIn(CasesOf({"token_shift", "wkv4", "wkv6", "wkv7", "attention"})), CaseName);
+INSTANTIATE_TEST_SUITE_P(All, StatefulTest,
+                         testing::ValuesIn(CasesOf({"token_shift", "causal_convolution",
+                                                    "linear_scan", "wkv4", "wkv6", "wkv7",
+                                                    "attention"})),
+                         CaseName);
 
 class RowwiseTest : public TierTest, public testing::WithParamInterface<size_t> {};
 
@@ -120,10 +124,9 @@ TEST_P(RowwiseTest, RowsDoNotDependOnTheirNeighbours) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(All, RowwiseTest,
-                         testing::ValuesIn(CasesOf({"fully_connected", "unary", "norm", "softmax",
-                                                    "row_sum"})),
-                         CaseName);
+INSTANTIATE_TEST_SUITE_P(
+    All, RowwiseTest,
+    testing::ValuesIn(CasesOf({"fully_connected", "unary", "norm", "softmax", "top_k"})), CaseName);
 
 // One sequence in slot 0, with a cache of its own.
 struct Decoder {

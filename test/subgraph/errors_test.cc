@@ -66,7 +66,8 @@ TEST_F(SubgraphErrorsTest, DefiningNodes) {
   EXPECT_TRUE(Rejects(define(negate, {output}, {output}), "no earlier node produces value 1"));
   EXPECT_TRUE(Rejects(define(negate, {input}, {input}), "cannot be an output"));
   EXPECT_TRUE(Rejects(define(negate, {input}, {three}), "cannot be an output"));
-  EXPECT_TRUE(Rejects(define(negate, {input}, {graph.Internal(kF16)}), "the type f16"));
+  EXPECT_TRUE(Rejects(define(negate, {input}, {graph.Internal(kBF16)}), "not bf16",
+                      weft_status_unsupported_parameter));
   EXPECT_TRUE(
       Rejects(define(SplitLayer(kF32, {1, 1}), {input}, {output, output}), "cannot be an output"));
   EXPECT_TRUE(Rejects(define(SplitLayer(kF32, {3}), {input}, {output}), "add up to 3"));
@@ -89,6 +90,7 @@ TEST_F(SubgraphErrorsTest, DefiningNodes) {
 TEST_F(SubgraphErrorsTest, EveryNodeChecksTheTypeOfEachInput) {
   Random random;
   for (const Case& each : Cases()) {
+    if (each.node == "convert" || each.node == "custom") continue;  // These take any float type.
     const Layer layer = each.make(random);
     const Arrays inputs = layer.draw(random, 2);
     // Attention's last two inputs are for the reference.
@@ -97,7 +99,7 @@ TEST_F(SubgraphErrorsTest, EveryNodeChecksTheTypeOfEachInput) {
       Definition definition = {graph.subgraph()};
       for (const Array& input : inputs) definition.in.push_back(graph.Input(input));
       while (definition.out.size() < layer.num_outputs)
-        definition.out.push_back(graph.Output(layer.type));
+        definition.out.push_back(graph.Output(layer.TypeOf(definition.out.size())));
       definition.in[i] = graph.Input(Array(weft_datatype_bf16, inputs[i].dims()));
       EXPECT_NE(layer.define(definition), weft_status_success) << each.name() << ", input " << i;
       EXPECT_NE(std::string_view(weft_last_error()).find("bf16"), std::string_view::npos)

@@ -1,5 +1,6 @@
 #include "test/support/random.h"
 
+#include <bit>
 #include <stdexcept>
 #include <utility>
 
@@ -9,12 +10,12 @@
 namespace weft {
 namespace {
 
-// Where a block keeps its 16-bit factors, and a bound on its values when those are at most 1.
+// Where a block keeps its factors, and a bound on its values when those are at most 1.
 struct Factors {
   size_t offset;
   size_t count;
   float reach;
-  weft_datatype type = weft_datatype_fp16;
+  weft_datatype type = weft_datatype_fp16;  // uint8 for the exponent of a power of two.
 };
 
 Factors FactorsOf(weft_datatype datatype) {
@@ -29,10 +30,22 @@ Factors FactorsOf(weft_datatype datatype) {
       return {0, 2, 32};
     case weft_datatype_q8_0:
       return {0, 1, 128};
+    case weft_datatype_q2_k:
+      return {80, 2, 64};
+    case weft_datatype_q3_k:
+      return {108, 1, 128};
     case weft_datatype_q4_k:
       return {0, 2, 64 * 16};
+    case weft_datatype_q5_k:
+      return {0, 2, 64 * 32};
     case weft_datatype_q6_k:
       return {208, 1, 128 * 32};
+    case weft_datatype_iq4_nl:
+      return {0, 1, 128};
+    case weft_datatype_iq4_xs:
+      return {0, 1, 128 * 32};
+    case weft_datatype_mxfp4:
+      return {0, 1, 6, weft_datatype_uint8};
     case weft_datatype_nuq:
       return {0, 1, 2, weft_datatype_bf16};
     default:
@@ -72,7 +85,11 @@ void SetBlockFactors(weft_datatype datatype, std::byte* block, const std::functi
   const Factors factors = FactorsOf(datatype);
   for (size_t i = 0; i < factors.count; ++i) {
     const float factor = next();
-    GetFormat(factors.type).encode(&factor, 1, block + factors.offset + 2 * i);
+    if (factors.type == weft_datatype_uint8) {
+      block[factors.offset] = static_cast<std::byte>(std::bit_cast<uint32_t>(factor) >> 23);
+    } else {
+      GetFormat(factors.type).encode(&factor, 1, block + factors.offset + 2 * i);
+    }
   }
 }
 

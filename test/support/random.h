@@ -24,7 +24,7 @@ std::vector<float> ValuesAgainstInt8(weft_datatype datatype, const EncodedMatrix
 // Rounds one row, or rows of whole blocks, to a weight type.
 EncodedMatrix EncodeMatrix(weft_datatype datatype, const std::vector<float>& values);
 
-// Sets each 16-bit factor of one block: its scale, and its offset if it has one.
+// Sets each factor of one block: its scale, and its offset if it has one.
 void SetBlockFactors(weft_datatype datatype, std::byte* block, const std::function<float()>& next);
 
 class Random {

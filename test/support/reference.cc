@@ -170,6 +170,22 @@ double Unary(weft_unary_operator function, double x) {
       return x < 0 ? 0 : x;
     case weft_unary_relu_squared:
       return x < 0 ? 0 : x * x;
+    case weft_unary_abs:
+      return std::abs(x);
+    case weft_unary_square_root:
+      return std::sqrt(x);
+    case weft_unary_reciprocal_square_root:
+      return 1 / std::sqrt(x);
+    case weft_unary_log:
+      return std::log(x);
+    case weft_unary_sine:
+      return std::sin(x);
+    case weft_unary_cosine:
+      return std::cos(x);
+    case weft_unary_gelu:
+      return gated(std::erfc(-x / std::numbers::sqrt2) / 2);
+    case weft_unary_softplus:
+      return x > 100 ? x : std::log1p(std::exp(x));
   }
   throw std::invalid_argument("unknown unary function");
 }
@@ -184,6 +200,14 @@ double Binary(weft_binary_operator function, double a, double b) {
       return a * b;
     case weft_binary_divide:
       return a / b;
+    case weft_binary_minimum:
+      return std::isnan(b) ? b : std::min(a, b);
+    case weft_binary_maximum:
+      return std::isnan(b) ? b : std::max(a, b);
+    case weft_binary_squared_difference:
+      return (a - b) * (a - b);
+    case weft_binary_pow:
+      return std::pow(a, b);
   }
   throw std::invalid_argument("unknown binary function");
 }
