@@ -1,10 +1,11 @@
 #pragma once
 
+#include "src/base/shared_state.h"
 #include "src/microkernels/kernels.h"
 
 namespace weft {
 
 // Those of the tier that weft_initialize chose. Fails before that call.
-const Kernels& ActiveKernels();
+const Kernels& ActiveKernels() WEFT_SHARED_STATE(active_kernels);
 
 }  // namespace weft
