@@ -16,7 +16,9 @@ LAYER_WEIGHTS = 2048 * 8192  # As in timing.h.
 BITS_PER_WEIGHT = {"f32": 32, "q8_0": 8.5, "q4_0": 4.5, "nuq": 4.5625}
 NUQ_VALUES = 65536
 
-SETTINGS = {WEFT: ("",), LLAMA: ("-fa on", "-fa off"), IK: ("-rtr 1", "-rtr 0")}
+IK_REPACKED, IK_PLAIN = (tuple(f"-rtr {rtr} -fa {fa}" for fa in (1, 0)) for rtr in (1, 0))
+SETTINGS = {WEFT: ("",), LLAMA: ("-fa on", "-fa off"), IK: IK_REPACKED + IK_PLAIN}
+IK_CANNOT_RUN = ("rwkv", "gpt2")
 RWKV_CHUNKS = ("32", "64", "128")
 
 # The model, its workload, and the ratio to reach with AVX2 and with AVX-512.
@@ -89,7 +91,7 @@ def engines(
     found: dict[str, Engine] = {WEFT: programs.Weft(setup.build)}
     if LLAMA in setup.peers:
         found[LLAMA] = programs.LlamaCpp(setup.peers[LLAMA])
-    if IK in setup.peers and not cost_of(work.model).architecture.startswith("rwkv"):
+    if IK in setup.peers and not cost_of(work.model).architecture.startswith(IK_CANNOT_RUN):
         found[IK] = programs.IkLlamaCpp(setup.peers[IK])
 
     def entrant(name: str, engine: Engine) -> Entrant:
@@ -118,7 +120,7 @@ def speed_cases(setup: Setup, work: Workload, group: str, ratio: float) -> Itera
         yield Case(result, entrants)
         return
     # Repacking may round f16 weights to bf16, so it is shown apart.
-    repacked, exact = (replace(entrants[IK], settings=(flags,)) for flags in SETTINGS[IK])
+    repacked, exact = (replace(entrants[IK], settings=s) for s in (IK_REPACKED, IK_PLAIN))
     yield Case(result, entrants | {IK: exact})
     apart = replace(speed_result(work, group, ratio, ", peer repacked"), target=Target())
     yield Case(apart, {WEFT: entrants[WEFT], IK: repacked})

@@ -29,12 +29,13 @@ class Process:
     """A finished run."""
 
     output: str
+    messages: str
     seconds: float
     peak_bytes: int
 
 
 def run(*command: object) -> Process:
-    """Runs a program. Its last message is kept only if it fails."""
+    """Runs a program."""
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
         start = time.monotonic()
@@ -54,10 +55,12 @@ def run(*command: object) -> Process:
 
         output.seek(0)
         messages.seek(0)
-        if child.returncode != 0:
-            last = messages.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise ProgramError(f"{Path(words[0]).name} ended with {child.returncode}: {last}")
-        return Process(output.read().decode(errors="replace"), seconds, usage.ru_maxrss * 1024)
+        out, log = (file.read().decode(errors="replace") for file in (output, messages))
+    if child.returncode != 0:
+        lines = log.splitlines() or [""]
+        cause = next((line for line in lines if "error" in line or "ASSERT" in line), lines[-1])
+        raise ProgramError(f"{Path(words[0]).name} ended with {child.returncode}: {cause}")
+    return Process(out, log, seconds, usage.ru_maxrss * 1024)
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,12 @@ class Workload:
     sequences: int = 1
 
     def scaled(self, share: float) -> "Workload":
-        """Returns a part of this work."""
+        """Returns a part of this work. Decoding one sequence is short already, and noisy."""
         prompt, decode, depth = (
             min(count, max(WARM_UP_TOKENS, round(count * share)))
             for count in (self.prompt, self.decode, self.depth)
         )
+        decode = decode if self.sequences > 1 else self.decode
         return replace(self, prompt=prompt, decode=decode, depth=depth)
 
     def repetitions(self) -> int:
@@ -152,11 +156,12 @@ class LlamaCpp(Engine):
     def _batched_speed(self, work: Workload, flags: str) -> float:
         depth = max(work.depth, 1)
         context = work.sequences * max(256, depth + work.decode)
-        table = run(
+        process = run(
             self.folder / "llama-batched-bench", "-m", work.model, "-t", work.threads,
             "-c", context, "-npp", depth, "-ntg", work.decode, "-npl", work.sequences,
             *self._batched_flags(flags),
-        ).output  # fmt: skip
+        )  # fmt: skip
+        table = process.output + process.messages  # ik_llama.cpp prints it as messages.
         rows = [[cell.strip() for cell in line.split("|")] for line in table.splitlines()]
         rows = [row for row in rows if len(row) > 8]
         if len(rows) != 3:

@@ -180,7 +180,6 @@ class Gpt2(Shape):
         yield self.matrix("token_embd", self.vocabulary, self.width)
         yield self.matrix("position_embd", self.context, self.width, kind=Type.F32)
         yield from layer_norm("output_norm", self.width)
-        yield self.matrix("output", self.vocabulary, self.width)  # ik_llama.cpp cannot tie it.
 
     def layer(self, index: int) -> Iterator[Tensor]:
         yield from layer_norm("attn_norm", self.width)
