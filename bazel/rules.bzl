@@ -48,3 +48,13 @@ def weft_test(name, copts = [], deps = [], **attributes):
         deps = deps + ["//third_party:gtest"],
         **attributes
     )
+
+def weft_python_test(name, main, args = [], data = [], **attributes):
+    """Runs the script `main` with the interpreter in $WEFT_TEST_PYTHON, or the system's."""
+    native.sh_test(
+        name = name,
+        srcs = ["//test:run_python.sh"],
+        args = ["$(rootpath %s)" % main] + args,
+        data = [main] + data,
+        **attributes
+    )

@@ -1,0 +1,2 @@
+#!/bin/sh
+exec "${WEFT_TEST_PYTHON:-python3}" "$@"
