@@ -90,18 +90,15 @@ class Chat::Writer {
   void AddText(std::string_view text) { passage_ += text; }
 
   void AddMarkup(std::string_view markup) {
-    const Vocabulary& vocabulary = chat_.tokenizer_.vocabulary();
     while (!markup.empty()) {
-      const auto control = std::ranges::find_if(
-          chat_.controls_, [&](Token token) { return markup.starts_with(vocabulary.Text(token)); });
-      if (control == chat_.controls_.end()) {
+      const Trie::Match control = chat_.controls_.FindLongestPrefix(markup);
+      if (control.size == 0) {
         passage_ += markup[0];
-        markup.remove_prefix(1);
       } else {
         EndPassage();
-        tokens_.push_back(*control);
-        markup.remove_prefix(vocabulary.Text(*control).size());
+        tokens_.push_back(control.token);
       }
+      markup.remove_prefix(std::max<size_t>(control.size, 1));
     }
   }
 
@@ -154,19 +151,11 @@ Chat::Chat(const Tokenizer& tokenizer, std::string_view format, std::time_t now)
       format_(FindFormat(format, tokenizer.conventions().chat_template)),
       preamble_(WithDate(format_.preamble, now)),
       default_system_(ChatTemplate(tokenizer.conventions().chat_template)
-                          .FindDefaultSystem(format_, WithDate("%Y-%m-%d", now))) {
-  const Vocabulary& vocabulary = tokenizer.vocabulary();
-  std::string markup = Concat(preamble_, format_.cue, format_.answer_start);
-  for (const ChatFormat::Turn& turn : {format_.system, format_.user, format_.assistant}) {
-    markup += Concat(turn.prefix, turn.suffix);
-  }
-  for (const Token token : vocabulary.controls()) {
-    const std::string_view name = vocabulary.Text(token);
-    if (!name.empty() && markup.find(name) != std::string::npos) controls_.push_back(token);
-  }
+                          .FindDefaultSystem(format_, WithDate("%Y-%m-%d", now))),
+      controls_(ListEntries(tokenizer.vocabulary(), TokenKind::kControl)) {
   if (format_.end.empty()) {
     stop_strings_.emplace_back(format_.assistant.suffix);
-  } else if (!vocabulary.FindControl(format_.end)) {
+  } else if (!tokenizer.vocabulary().FindControl(format_.end)) {
     Fail(weft_status_unsupported_parameter, "the chat format ", format_.name,
          " needs the control token ", format_.end, ", which the model's vocabulary lacks");
   }
@@ -176,18 +165,23 @@ const char* Chat::format_name() const { return format_.name; }
 
 std::vector<Token> Chat::Encode(std::span<const ChatMessage> messages) const {
   std::optional<std::string_view> system;
-  if (!default_system_.empty()) system = default_system_;
   if (!messages.empty() && messages[0].role == Role::kSystem) {
     system = messages[0].text;
     messages = messages.subspan(1);
   }
+  // That one is the template's own text, so it may spell control tokens.
+  const bool is_default = !system && !default_system_.empty();
+  if (is_default) system = default_system_;
   CheckOrder(messages);
   std::optional<Token> begin = tokenizer_.begin_token();
   if (!begin) begin = tokenizer_.vocabulary().FindControl(format_.begin);
   Writer writer(*this, begin ? std::vector{*begin} : std::vector<Token>());
   writer.AddMarkup(preamble_);
-  if (const auto text = OwnTurn(format_.system_place, system))
+  if (const auto text = OwnTurn(format_.system_place, system); text && is_default) {
+    writer.AddMarkup(Concat(format_.system.prefix, *text, format_.system.suffix));
+  } else if (text) {
     writer.AddTurn(format_.system, *text);
+  }
   for (size_t i = 0; i < messages.size(); ++i) {
     const std::string_view text = messages[i].text;
     if (messages[i].role == Role::kAssistant) {

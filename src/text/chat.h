@@ -10,6 +10,7 @@
 
 #include "src/text/token.h"
 #include "src/text/tokenizer.h"
+#include "src/text/trie.h"
 
 namespace weft {
 
@@ -58,8 +59,8 @@ class Chat {
   const Tokenizer& tokenizer_;
   const ChatFormat& format_;
   std::string preamble_;
-  std::string default_system_;   // Stands in for a missing system message.
-  std::vector<Token> controls_;  // Those that the format spells.
+  std::string default_system_;  // Stands in for a missing system message.
+  Trie controls_;
   std::vector<std::string> stop_strings_;
 };
 

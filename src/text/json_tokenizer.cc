@@ -73,6 +73,8 @@ AddedToken ReadAddedToken(const Metadata& added, EntryList& entries) {
   for (const std::string_view key : {"single_word", "lstrip", "rstrip"}) {
     if (added.Get(key, false)) RefuseSetting(added, Concat("the added token ", Quoted(text)), key);
   }
+  RequireValid(text.size() <= kMaxTokenBytes, added.path(), ": the added token ", Quoted(text),
+               " is too long");
   const auto id = added.Get<size_t>("id");
   const bool is_control = added.Get("special", false) || MarksTurns(text);
   EntryList::Entry& entry = entries.At(id);

@@ -36,11 +36,12 @@ TokenizerDefinition ReadByContent(const MappedFile& file) {
   const std::string& path = file.path();
   const std::string_view content = SkipToContent(file.text());
   if (LooksLikeSentencePiece(file.text())) return ReadSentencePiece(file.text(), path);
-  if (content.starts_with('{')) return ReadJsonTokenizer(file.text(), path);
   if (LooksLikeWorldVocabulary(content)) {
     return WithContext([&] { return ReadWorldVocabulary(content); }, path);
   }
   WithContext([&] { RefuseKnownForeignFile(file.text()); }, path);
+  if (content.starts_with('{') || path.ends_with(".json"))
+    return ReadJsonTokenizer(file.text(), path);
   Fail(weft_status_file_invalid, path,
        ": not a tokenizer.json, a SentencePiece model, an RWKV World vocabulary or a GGUF file");
 }

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "src/base/error.h"
+#include "src/files/file_error.h"
 #include "src/files/printable.h"
 
 namespace weft {
@@ -88,12 +89,18 @@ void MergeTable::Index(Token token) {
 // Only pieces get recipes, so that no text merges into a control token.
 void MergeTable::AddRecipe(Token piece, uint32_t left_size, uint32_t rank) {
   if (vocabulary_.Kind(piece) != TokenKind::kPiece) return;
+  for (uint32_t next = first_recipes_[piece]; next != 0; next = recipes_[next].next) {
+    if (recipes_[next].left_size != left_size) continue;
+    recipes_[next].rank = rank;  // Of a merge that is listed twice, the last counts.
+    return;
+  }
   recipes_.push_back({left_size, rank, first_recipes_[piece]});
   first_recipes_[piece] = static_cast<uint32_t>(recipes_.size() - 1);
 }
 
 void MergeTable::AddPairs(const std::vector<MergeRules::Pair>& pairs) {
   std::string text;
+  size_t unusable = 0;
   for (uint32_t rank = 0; rank < pairs.size(); ++rank) {
     const auto& [left, right] = pairs[rank];
     text.clear();
@@ -103,7 +110,10 @@ void MergeTable::AddPairs(const std::vector<MergeRules::Pair>& pairs) {
     if (left_kind == TokenKind::kByte || right_kind == TokenKind::kByte) {
       Fail(weft_status_unsupported_parameter, "a merge of byte tokens is not supported");
     }
-    if (left_kind == TokenKind::kLiteral || right_kind == TokenKind::kLiteral) continue;
+    if (left_kind == TokenKind::kLiteral || right_kind == TokenKind::kLiteral) {
+      ++unusable;
+      continue;
+    }
     const Token token = slots_[FindSlot(text)].token;
     if (token == kNoToken) {
       Fail(weft_status_file_invalid, "the merge of ", Quoted(left), " and ", Quoted(right),
@@ -111,6 +121,9 @@ void MergeTable::AddPairs(const std::vector<MergeRules::Pair>& pairs) {
     }
     AddRecipe(token, left_size, rank);
   }
+  RequireValid(
+      unusable <= pairs.size() / 8, unusable, " of ", pairs.size(),
+      " merges have characters that stand for no byte; an editor may have changed the file");
 }
 
 void MergeTable::AddScores(const std::vector<float>& scores) {

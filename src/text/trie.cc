@@ -1,10 +1,13 @@
 #include "src/text/trie.h"
 
+#include "src/files/file_error.h"
+
 namespace weft {
 
 Trie::Trie(std::span<const Entry> entries) {
   size_t bytes = 0;
   for (const Entry& entry : entries) bytes += entry.text.size();
+  RequireAtMost(bytes, kMaxVocabularyBytes, "the size of all tokens");
   nodes_.resize(bytes + bytes / 4 + 1);
   for (const auto& [text, token] : entries) {
     Cursor cursor;
@@ -49,6 +52,14 @@ inline void Trie::Advance(Cursor& cursor, uint8_t byte) const {
     if (++slot == nodes_.size()) slot = 0;
   }
   cursor.node = static_cast<uint32_t>(slot);
+}
+
+std::vector<Trie::Entry> ListEntries(const Vocabulary& vocabulary, TokenKind kind) {
+  std::vector<Trie::Entry> entries;
+  for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
+    if (vocabulary.Kind(token) == kind) entries.push_back({vocabulary.Text(token), token});
+  }
+  return entries;
 }
 
 }  // namespace weft

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "src/text/token.h"
+#include "src/text/vocabulary.h"
 
 namespace weft {
 
@@ -35,6 +36,7 @@ class Trie {
   static constexpr uint32_t kFree = UINT32_MAX;
   static constexpr uint32_t kRoot = kFree - 1;
 
+  static_assert(kMaxVocabularySize <= 1 << 23);
   struct Node {
     uint32_t parent = kFree;
     Token token : 24 = kNoToken;
@@ -50,5 +52,7 @@ class Trie {
   std::vector<Node> nodes_;
   std::array<bool, 256> is_first_byte_{};
 };
+
+std::vector<Trie::Entry> ListEntries(const Vocabulary& vocabulary, TokenKind kind);
 
 }  // namespace weft

@@ -53,7 +53,6 @@ class Vocabulary {
   // Empty for any id that is not a control token's.
   std::string_view ControlName(Token token) const;
   std::optional<Token> FindControl(std::string_view name) const;
-  std::span<const Token> controls() const { return controls_; }
   std::optional<Token> begin_token() const { return begin_token_; }
   std::span<const Token> end_tokens() const { return end_tokens_; }
 

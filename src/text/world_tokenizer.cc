@@ -15,20 +15,11 @@ namespace {
 
 constexpr std::string_view kFirstLiteral = "b'<s>'";
 
-std::vector<Trie::Entry> ListPieces(const Vocabulary& vocabulary) {
-  std::vector<Trie::Entry> pieces;
-  for (Token token = 0; token < static_cast<Token>(vocabulary.size()); ++token) {
-    if (vocabulary.Kind(token) == TokenKind::kPiece) {
-      pieces.push_back({vocabulary.Text(token), token});
-    }
-  }
-  return pieces;
-}
-
 class LongestMatchTokenizer : public Tokenizer {
  public:
   LongestMatchTokenizer(Vocabulary entries, Conventions conventions)
-      : Tokenizer(std::move(entries), std::move(conventions)), pieces_(ListPieces(vocabulary())) {
+      : Tokenizer(std::move(entries), std::move(conventions)),
+        pieces_(ListEntries(vocabulary(), TokenKind::kPiece)) {
     for (int byte = 0; byte < 256; ++byte) {
       if (pieces_.FindLongestPrefix(std::string(1, static_cast<char>(byte))).size == 0) {
         Fail(weft_status_file_invalid, "the vocabulary has no token for the byte ", byte);
@@ -87,6 +78,8 @@ std::string ParseLiteral(std::string_view literal) {
   return UnescapePython(literal.substr(1, literal.size() - 2), is_bytes);
 }
 
+bool IsLineEnd(char byte) { return byte == '\n' || byte == '\r'; }
+
 void AddLiteral(Vocabulary& vocabulary, std::string_view line) {
   vocabulary.Add(ParseLiteral(line), TokenKind::kPiece);
 }
@@ -138,8 +131,9 @@ TokenizerDefinition ReadWorldVocabulary(std::string_view text) {
   if (!has_ids) text.remove_prefix(kFirstLiteral.size());
   const auto add = has_ids ? AddLine : AddLiteral;
   for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    std::string_view line(text.begin(), std::ranges::find_if(text, IsLineEnd));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
     line = TrimSpace(line);
     if (!line.empty()) WithContext([&] { add(definition.vocabulary, line); }, "line ", number);
   }

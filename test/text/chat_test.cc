@@ -162,9 +162,9 @@ TEST(Chat, TakesTheDefaultSystemMessageFromTheTemplate) {
   EXPECT_THAT(Render(*qwen, "", {{Role::kSystem, "S"}, question[0]}),
               testing::StartsWith("<|im_start|>system\nS<|im_end|>\n<|im_start|>user"));
   const auto mistral = MakeTokenizer(
-      R"({% set default_system_message = "On " + today + "." %}[SYSTEM_PROMPT]{{ x }}[INST])");
+      R"({% set default_system_message = "On " + today + "</s>" %}[SYSTEM_PROMPT]{{ x }}[INST])");
   EXPECT_EQ(Render(*mistral, "", question),
-            "<s>[SYSTEM_PROMPT]On 2025-03-05.[/SYSTEM_PROMPT][INST]A[/INST]");
+            "<s>[SYSTEM_PROMPT]On 2025-03-05</s>[/SYSTEM_PROMPT][INST]A[/INST]");
 }
 
 TEST(Chat, UsersTextNeverBecomesAControlToken) {

@@ -1,9 +1,11 @@
 // Tokenizers and their settings as folders hold them, and the GGUF keys written from those.
 #include <bit>
 #include <map>
+#include <random>
 
 #include "src/files/atomic_file.h"
 #include "src/files/gguf_metadata.h"
+#include "src/text/chat.h"
 #include "src/text/gguf_vocabulary.h"
 #include "test/text/checks.h"
 
@@ -148,6 +150,34 @@ TEST(Folder, GivesTheSamplingDefaults) {
   EXPECT_EQ(Defaults(R"({"do_sample": false, "temperature": 1})").temperature, 0);
   ExpectFailure([] { Defaults(R"({"top_p": 95})"); }, weft_status_invalid_parameter,
                 "generation_config.json: top-p");
+}
+
+TEST(Folder, DamagedFilesWorkOrFailCleanly) {
+  const std::string chat_template = R"({# a #}{% set default_system_message = 'b\n' + today %}
+                                       {{ "<|im_start|>assistant\n" }}<|im_end|>)";
+  std::mt19937 random(1);
+  for (const auto& [name, whole] : Files{{"tokenizer.json", Json()},
+                                         {"tokenizer.model", SentencePieceModel()},
+                                         {"vocab.txt", WorldFile({"257 'ab' 2"})},
+                                         {"chat_template.jinja", chat_template}}) {
+    const std::string folder = WriteFolder({{"chat_template.jinja", chat_template}});
+    if (name == "chat_template.jinja") WriteFile(folder + "/tokenizer.json", Json());
+    for (int round = 0; round < 300; ++round) {
+      std::string damaged = whole;
+      damaged.replace(random() % whole.size(), random() % 4, whole, random() % whole.size(),
+                      random() % 4);
+      WriteFile(Concat(folder, "/", name), damaged);
+      const weft_status status = Guard([&] {
+        const auto tokenizer = LoadTokenizer(folder);
+        const Tokens tokens = Chat(*tokenizer, name == "tokenizer.model" ? "llama2" : "", 0)
+                                  .EncodeNextTurn({}, "ab a\xFF é");
+        for (const Token token : tokens) ASSERT_LT(static_cast<size_t>(token), tokenizer->size());
+      });
+      ASSERT_THAT(status, testing::AnyOf(weft_status_success, weft_status_file_invalid,
+                                         weft_status_unsupported_parameter))
+          << weft_last_error();
+    }
+  }
 }
 
 // ---- Writing GGUF

@@ -198,13 +198,18 @@ TEST(JsonTokenizer, RefusesByNameWhatItLacks) {
 }
 
 TEST(JsonTokenizer, NamesTheDamage) {
-  ExpectRefusals(kByteLevel, weft_status_file_invalid,
-                 {{R"({"model": {"merges": ["ab"]}})", "the merge 'ab'"},
-                  {R"({"model": {"merges": ["c a"]}})", "'c' and 'a'"},
-                  {R"({"model": {"merges": [["a"]]}})", "a merge is neither"},
-                  {R"({"model": {"vocab": {"a": -1}}})", "the token 'a'"},
-                  {R"({"model": {"vocab": {"a": 4000000000}}})", "4000000000"},
-                  {SplitBy("(a"), "the split pattern '(a'"}});
+  ExpectRefusals(
+      kByteLevel, weft_status_file_invalid,
+      {{R"({"model": {"merges": ["ab"]}})", "the merge 'ab'"},
+       {R"({"model": {"merges": ["c a"]}})", "'c' and 'a'"},
+       {R"({"model": {"merges": [["a"]]}})", "a merge is neither"},
+       {R"({"model": {"merges": [["a", "b", "c"]]}})", "a merge is neither"},
+       {R"({"model": {"merges": ["G\u0307 a"]}})", "stand for no byte"},
+       {R"({"x": )" + std::string(70, '[') + std::string(70, ']') + "}", "nesting depth"},
+       {R"({"model": {"vocab": {")" + std::string(5000, 'a') + R"(": 20}}})", "size of a token"},
+       {R"({"model": {"vocab": {"a": -1}}})", "the token 'a'"},
+       {R"({"model": {"vocab": {"a": 4000000000}}})", "4000000000"},
+       {SplitBy("(a"), "the split pattern '(a'"}});
 }
 
 }  // namespace

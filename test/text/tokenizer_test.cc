@@ -35,8 +35,8 @@ TEST(ByteTokenizer, MapsEachByteToItsValue) {
 TEST(WorldFile, ReadsEveryFormOfLiteralHoweverItWasSaved) {
   const Strings lines = {R"(257 '\x80' 2)", R"(258 b'\x80\x81' 2)", R"(259 "' 1" 3)",
                          R"(261 '\u2002\t\\\'é\r\n' 10)"};
-  for (const std::string& file :
-       {WorldFile(lines), "\xEF\xBB\xBF" + WorldFile(lines, "\r\n"), WorldFile(lines, " \n\n")}) {
+  for (const std::string& file : {WorldFile(lines), "\xEF\xBB\xBF" + WorldFile(lines, "\r\n"),
+                                  WorldFile(lines, "\r"), WorldFile(lines, " \n\n")}) {
     const auto tokenizer = LoadContents(file);
     EXPECT_EQ(tokenizer->Encode("\xC2\x80\x80\x81' 1\u2002\t\\'é\r\n' "),
               (Tokens{257, 258, 259, 261, 40, 33}));
