@@ -74,20 +74,24 @@ void Append(size_t head_size, float scale, const float* key, const float* value,
   }
 }
 
-// Vectors [begin, end) of output = a x b. Prefetches b's counterpart `ahead` bytes further on.
+// Vectors [begin, end) of output = a x b. Prefetches as many bytes from `ahead` on as it reads of
+// b.
 template <size_t kRows, class T>
 [[gnu::noinline]] void Multiply(InputRows a, Rows<const T> b, size_t depth, size_t begin,
-                                size_t end, OutputRows output, ptrdiff_t ahead) {
+                                size_t end, OutputRows output, const void* ahead) {
   constexpr size_t kWide = kRows * 4 + 4 <= kVectorRegisters ? 4 : 2;
-  const auto prefetch = [=](const T* row) WEFT_INLINE_LAMBDA {
-    // A full tile has no spare cycles, and enough work to hide its misses.
-    if (kRows < kTileRows) Prefetch(reinterpret_cast<const std::byte*>(row) + ahead);
-  };
+  Lookahead stream = {static_cast<const std::byte*>(ahead)};
   ForEachTile<kWide, 1>(
       end,
       [&](size_t vector, auto width) WEFT_INLINE_LAMBDA {
+        constexpr size_t kBytes = width * kLanes * sizeof(T);
+        stream.step = kBytes;
         FloatTile<kRows, width, T>(a, b.From(0, vector * kLanes), depth,
-                                   output.From(0, vector * kLanes), false, prefetch);
+                                   output.From(0, vector * kLanes), false,
+                                   [&](const T* /*row*/) WEFT_INLINE_LAMBDA {
+                                     if (kRows < kTileRows)
+                                       stream.Advance<(kBytes + kLine - 1) / kLine>();
+                                   });
       },
       begin);
 }
@@ -169,19 +173,25 @@ template <class T>
 void Attend(const AttentionTile& tile, SoftmaxSums sums) {
   const Page<const T> page(reinterpret_cast<const T*>(tile.page), tile.head_size);
   const OutputRows scores = {tile.scores, kTileKeys};
-  const ptrdiff_t ahead = tile.next_page != nullptr ? tile.next_page - tile.page : 0;
-  ForEachTile<kTileRows>(tile.rows, [&](size_t row, auto height) {
+  const Page<const T> next(
+      reinterpret_cast<const T*>(tile.next_page != nullptr ? tile.next_page : tile.page),
+      tile.head_size);
+  const auto attend_rows = [&](size_t row, auto height) {
     const size_t begin = tile.ranges[row].begin;
     const size_t end = tile.ranges[row + height - 1].end;
     Multiply<height>(tile.queries.From(row), page.keys, tile.head_size, begin / kLanes,
-                     (end + kLanes - 1) / kLanes, scores.From(row), ahead);
+                     (end + kLanes - 1) / kLanes, scores.From(row), next.keys.data);
     if constexpr (kHasScales<T>) ScaleColumns(page.key_scales(), height, scores[row]);
     ScoresToProbabilities(tile, row, height, sums);
     if constexpr (kHasScales<T>) ScaleColumns(page.value_scales(), height, scores[row]);
     // Values that no row sees may be NaN, which a probability of 0 would not hide.
     Multiply<height>(scores.From(row, begin), page.values.From(begin), end - begin, 0,
-                     page.values.stride / kLanes, sums.outputs.From(row), ahead);
-  });
+                     page.values.stride / kLanes, sums.outputs.From(row), next.values.data);
+  };
+  // A full tile has no spare cycles to prefetch in; many rows hide the misses of their first.
+  const size_t in_full_tiles = tile.rows > 2 * kTileRows ? tile.rows - tile.rows % kTileRows : 0;
+  ForEachTile<kTileRows, 0>(in_full_tiles, attend_rows);
+  ForEachTile<Least(kTileRows - 1, 4)>(tile.rows, attend_rows, in_full_tiles);
 }
 
 void Merge(size_t rows, size_t head_size, SoftmaxSums tile, SoftmaxSums running) {

@@ -5,6 +5,19 @@
 
 namespace weft::WEFT_TIER {
 
+// Prefetches a stream, at the pace of the tile that calls Advance.
+struct Lookahead {
+  template <size_t kLines>
+  WEFT_INLINE void Advance() {
+    WEFT_UNROLL
+    for (size_t line = 0; line < kLines; ++line) Prefetch(next + line * kLine);
+    next += step;
+  }
+
+  const std::byte* next;
+  size_t step;
+};
+
 // Output columns lie across the lanes, so every tile shape adds along the depth in the same order.
 template <size_t kRows, size_t kVectors>
 struct Accumulators {
@@ -39,12 +52,13 @@ WEFT_INLINE void FloatTile(InputRows a, Rows<const T> b, size_t depth, OutputRow
 #pragma GCC unroll 4
   for (size_t k = 0; k < depth; ++k) {
     on_row(b[k]);
-    Floats columns[kVectors];
+    // The shorter side's operands stay in registers while the other's pass by.
     WEFT_UNROLL
-    for (size_t v = 0; v < kVectors; ++v) columns[v] = Load(b[k] + v * kLanes);
-    sums.ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
-      sums.at[r][v] = hn::MulAdd(Splat(a[r][k]), columns[v], sums.at[r][v]);
-    });
+    for (size_t i = 0; i < kRows * kVectors; ++i) {
+      const size_t r = kRows < kVectors ? i % kRows : i / kVectors;
+      const size_t v = kRows < kVectors ? i / kRows : i % kVectors;
+      sums.at[r][v] = hn::MulAdd(Splat(a[r][k]), Load(b[k] + v * kLanes), sums.at[r][v]);
+    }
   }
   sums.StoreTo(output);
 }

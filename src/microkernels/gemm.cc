@@ -13,40 +13,27 @@
 namespace weft::WEFT_TIER {
 namespace {
 
-constexpr size_t kLine = 64;
 constexpr size_t kScratchBytes = 4096 * kPanelColumns;
-
-// Prefetches a stream of weights, at the pace of the tile that calls Advance.
-struct Lookahead {
-  template <size_t kLines>
-  WEFT_INLINE void Advance() {
-    WEFT_UNROLL
-    for (size_t line = 0; line < kLines; ++line) Prefetch(next + line * kLine);
-    next += step;
-  }
-
-  const std::byte* next;
-  size_t step;
-};
 
 // An arithmetic says how a format's weights meet activations. A chunk is the depth that a tile
 // covers in one call: deep for many rows, to reload their sums less often, and within the L1 cache
 // for few. Tiles advance a Lookahead once per element of the activations.
 template <class Format>
 struct IntegerArithmetic {
-  using Activations = QuantizedActivations<GroupFor<Format>>;
+  using Activations = QuantizedActivations<GroupFor<Format>, Format::kGroups>;
   using Packed = PackedBlock<Format>;
-  using Unpacked = UnpackedGroup<typename Format::Kind>;
+  using Unpacked = UnpackedBlock<typename Format::Kind>;
   static constexpr size_t kDeepChunk = 2048;
   static constexpr size_t kShallowChunk = 2048;
   static constexpr size_t kTileRows = kIntegerTileRows;
   static constexpr size_t kPackedTileRows = 4;
-  static constexpr size_t kMostRowsOnPacked = Format::kSlowToRead ? 7 : 16;
-  static_assert(sizeof(Unpacked) * GroupsIn(kDeepChunk) <= kScratchBytes);
+  static constexpr size_t kMostRowsOnPacked = Format::kMostRowsOnPacked;
+  static_assert(sizeof(Unpacked) * GroupsIn(kDeepChunk) / Format::kGroups <= kScratchBytes);
 
-  static void Unpack(const std::byte* weights, size_t depth, Unpacked* groups) {
-    ForEachGroup(reinterpret_cast<const Packed*>(weights), depth,
-                 [&](size_t i, const auto& group) WEFT_INLINE_LAMBDA { groups[i].Unpack(group); });
+  static void Unpack(const std::byte* weights, size_t depth, Unpacked* blocks) {
+    ForEachBlock(reinterpret_cast<const Packed*>(weights), depth,
+                 [&](size_t /*first*/, const auto& block)
+                     WEFT_INLINE_LAMBDA { (blocks++)->Unpack(block); });
   }
 };
 
@@ -69,8 +56,12 @@ struct FloatArithmetic {
 template <size_t kRows, size_t kPrefetchLines, class Block>
 WEFT_INLINE void InlineTile(Rows<const GroupFor<Block>> rows, const Block* weights, size_t depth,
                             OutputRows output, bool resume, Lookahead ahead) {
-  IntegerTile<kRows>(rows, weights, depth, output, resume,
-                     [&]() WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
+  IntegerTile<kRows, typename Block::Kind> tile(output, resume);
+  ForEachBlock(weights, depth, [&](size_t first, const auto& block) WEFT_INLINE_LAMBDA {
+    tile.Add(block, rows.From(0, first),
+             [&]() WEFT_INLINE_LAMBDA { ahead.Advance<kPrefetchLines>(); });
+  });
+  tile.StoreTo(output);
 }
 
 template <size_t kRows, size_t kPrefetchLines, class T>

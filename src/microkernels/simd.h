@@ -12,7 +12,7 @@
 
 // Register tiles are arrays; they stay in registers only if every loop over them is unrolled.
 #ifndef WEFT_UNROLL
-#define WEFT_UNROLL _Pragma("GCC unroll 16")
+#define WEFT_UNROLL _Pragma("GCC unroll 32")
 #endif
 #define WEFT_INLINE [[gnu::always_inline]] inline
 #define WEFT_INLINE_LAMBDA __attribute__((always_inline))
@@ -33,6 +33,7 @@ using Bytes = hn::Vec<decltype(kU8)>;
 constexpr size_t kVectorBytes = hn::MaxLanes(kU8);
 constexpr size_t kLanes = hn::MaxLanes(kF32);
 constexpr size_t kVectorRegisters = kLanes == 16 ? 32 : 16;
+constexpr size_t kLine = 64;  // Of the cache, in bytes.
 constexpr float kInfinity = __builtin_inff();
 constexpr float kNan = __builtin_nanf("");
 

@@ -55,12 +55,19 @@ WEFT_INLINE void StepColumns(const WkvTask& task, size_t t, size_t column, auto 
   });
 
   if constexpr (kVersion == 7) {
-    const float* probe = task.probe[t];
-    for (size_t i = 0; i < keys; ++i) {
+    const auto probe = [&](size_t i, Floats* sums) WEFT_INLINE_LAMBDA {
       each_vector([&](size_t v) WEFT_INLINE_LAMBDA {
-        probed[v] = hn::MulAdd(Splat(probe[i]), Load(state[i] + v * kLanes, lanes), probed[v]);
+        sums[v] = hn::MulAdd(Splat(task.probe[t][i]), Load(state[i] + v * kLanes, lanes), sums[v]);
       });
+    };
+    // Two chains of sums hide the latency of each.
+    Floats odd[kVectors] = {};
+    for (size_t i = 0; i + 1 < keys; i += 2) {
+      probe(i, probed);
+      probe(i + 1, odd);
     }
+    if (keys % 2 != 0) probe(keys - 1, probed);
+    each_vector([&](size_t v) WEFT_INLINE_LAMBDA { probed[v] += odd[v]; });
   }
 
   const float* receptance = task.receptance[t];
@@ -93,11 +100,26 @@ WEFT_INLINE void StepColumns(const WkvTask& task, size_t t, size_t column, auto 
   });
 }
 
+// A head's part of each token's rows is too short for the CPU to see it coming.
+template <int kVersion>
+WEFT_INLINE void PrefetchToken(const WkvTask& task, size_t t) {
+  for (size_t i = 0; i < task.channels; i += kLine / sizeof(float)) {
+    for (const InputRows rows : {task.receptance, task.key, task.value, task.decay}) {
+      Prefetch(rows[t] + i);
+    }
+    if constexpr (kVersion == 7) {
+      Prefetch(task.probe[t] + i);
+      Prefetch(task.removal[t] + i);
+    }
+  }
+}
+
 template <int kVersion>
 void WkvHead(const WkvTask& task) {
   constexpr size_t kVectors = 4;
   const size_t wide = task.channels - task.channels % (kVectors * kLanes);
   for (size_t t = 0; t < task.tokens; ++t) {
+    if (t + 1 < task.tokens) PrefetchToken<kVersion>(task, t + 1);
     for (size_t column = 0; column < wide; column += kVectors * kLanes) {
       StepColumns<kVersion, kVectors>(task, t, column, Whole{});
     }

@@ -5,7 +5,7 @@
 
 #include <immintrin.h>
 
-#include "src/microkernels/simd.h"
+#include "src/microkernels/dot/wide_sums.h"
 
 namespace weft::WEFT_TIER {
 
@@ -15,17 +15,16 @@ namespace weft::WEFT_TIER {
 #define WEFT_X86(name) _mm_##name
 #endif
 
-WEFT_INLINE int32_t DotSeed(int32_t first_pairs, int32_t second_pairs) {
-  return static_cast<int32_t>((static_cast<uint32_t>(first_pairs) & 0xffff) |
-                              static_cast<uint32_t>(second_pairs) << 16);
-}
-
 WEFT_INLINE Ints AddHalves(Ints sums) {
   return {WEFT_X86(madd_epi16)(sums.raw, WEFT_X86(set1_epi16)(1))};
 }
 
 template <int kBits>
 struct Dot {
+  WEFT_INLINE static int32_t Seed(int32_t first_pairs, int32_t second_pairs) {
+    return static_cast<int32_t>((static_cast<uint32_t>(first_pairs) & 0xffff) |
+                                static_cast<uint32_t>(second_pairs) << 16);
+  }
   WEFT_INLINE static Ints Start(Ints seed, int shift) {
     if (shift < 0) return {WEFT_X86(srai_epi16)(seed.raw, -shift)};
     return shift > 0 ? Ints{WEFT_X86(slli_epi16)(seed.raw, shift)} : seed;
@@ -36,20 +35,28 @@ struct Dot {
     return {next};
   }
   WEFT_INLINE static Ints Finish(Ints sums) { return AddHalves(sums); }
+
+  // Into both halves of each lane.
+  WEFT_INLINE static Ints PrepareMultiplier(Ints multiplier) {
+    alignas(16) static constexpr int32_t kLowHalves[] = {0x01000100, 0x05040504, 0x09080908,
+                                                         0x0d0c0d0c};
+    return hn::TableLookupBytes(multiplier, hn::LoadDup128(kI32, kLowHalves));
+  }
+  WEFT_INLINE static Ints Finish(Ints sums, Ints multiplier) {
+    return {WEFT_X86(madd_epi16)(sums.raw, multiplier.raw)};
+  }
 };
 
 // One step of 8-bit codes fills int16, even with its pairs of inputs opposed.
-constexpr bool kDotNeedsOpposedPairs = true;
-
 template <>
-struct Dot<8> {
-  WEFT_INLINE static Ints Start(Ints seed, int /*shift*/) { return seed; }
+struct Dot<8> : WideSums {
+  static constexpr bool kNeedsOpposedPairs = true;
+
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
     sums += AddHalves({WEFT_X86(maddubs_epi16)(codes.raw, inputs.raw)});
     asm volatile("" : "+x"(sums.raw));
     return sums;
   }
-  WEFT_INLINE static Ints Finish(Ints sums) { return sums; }
 };
 
 #undef WEFT_X86

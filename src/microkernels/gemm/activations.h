@@ -8,21 +8,7 @@ namespace weft::WEFT_TIER {
 
 constexpr size_t kGroupVectors = kGroupValues / kLanes;
 
-// Rounds a group to codes of up to 127, and returns what 1 stands for.
-WEFT_INLINE float RoundGroup(const float* values, Ints (&codes)[kGroupVectors]) {
-  Ints magnitudes = hn::Zero(kI32);
-  WEFT_UNROLL
-  for (size_t v = 0; v < kGroupVectors; ++v) {
-    magnitudes = WithMagnitude(magnitudes, Load(values + v * kLanes));
-  }
-  const Floats peak = PeakOf(magnitudes);
-  const Floats factor = Int8Factor(peak);
-  WEFT_UNROLL
-  for (size_t v = 0; v < kGroupVectors; ++v) {
-    codes[v] = RoundSmall(Load(values + v * kLanes) * factor);
-  }
-  return hn::GetLane(peak) / 127;
-}
+using GroupCodes = Ints[kGroupVectors];
 
 // 32 activations, each `scale` x its code, in as many parts as the weights have scales. Starting a
 // part's dot product from its seed subtracts the weights' zero point for free.
@@ -31,11 +17,10 @@ struct ActivationGroup {
   // The width of the codes whose zero point the seeds hold: the commonest, which needs no shift.
   static constexpr int kSeedBits = kParts == 1 ? 4 : 6;
 
-  WEFT_INLINE void Quantize(const float* values) {
+  WEFT_INLINE void Fill(float unit, const GroupCodes& rounded) {
     constexpr size_t kPartVectors = kGroupVectors / kParts;
     constexpr int32_t kZeroPoint = 1 << (kSeedBits - 1);
-    Ints rounded[kGroupVectors];
-    scale = RoundGroup(values, rounded);
+    scale = unit;
     WEFT_UNROLL
     for (size_t part = 0; part < kParts; ++part) {
       Ints total = hn::Zero(kI32);
@@ -49,7 +34,7 @@ struct ActivationGroup {
       const int32_t both = SumOf(hn::IfThenElse(is_second, hn::ShiftLeft<16>(total), total));
       const int32_t first = static_cast<int16_t>(both);
       const auto second = static_cast<int32_t>((int64_t{both} - first) >> 16);
-      seeds[part] = DotSeed(-kZeroPoint * first, -kZeroPoint * second);
+      seeds[part] = Dot<kSeedBits>::Seed(-kZeroPoint * first, -kZeroPoint * second);
       sums[part] = scale * static_cast<float>(first + second);
     }
   }
@@ -80,9 +65,8 @@ struct OpposedGroup {
     alignas(kVectorBytes) uint32_t words[4 * kLanes] = {};
   };
 
-  WEFT_INLINE void Quantize(const float* values) {
-    Ints rounded[kGroupVectors];
-    scale = RoundGroup(values, rounded);
+  WEFT_INLINE void Fill(float unit, const GroupCodes& rounded) {
+    scale = unit;
     Ints total = hn::Zero(kI32);
     uint64_t negated = 0;  // A bit for each activation.
     WEFT_UNROLL
@@ -118,11 +102,11 @@ struct OpposedGroup {
 };
 
 template <class Kind>
-using GroupFor = std::conditional_t<Kind::kBits == 8 && kDotNeedsOpposedPairs, OpposedGroup,
+using GroupFor = std::conditional_t<Kind::kBits == 8 && Dot<8>::kNeedsOpposedPairs, OpposedGroup,
                                     ActivationGroup<Kind::kParts>>;
 
 // A prepared row is RowStride(depth) Elements, each of which stands for kValues inputs.
-template <class Group>
+template <class Group, size_t kBlockGroups>
 struct QuantizedActivations {
   using Element = Group;
   static constexpr char kName[] = "int8";
@@ -131,13 +115,35 @@ struct QuantizedActivations {
   static size_t RowStride(size_t depth) { return GroupsIn(depth); }
 
   static void Prepare(const float* row, size_t depth, std::byte* prepared) {
-    float padded[kValues] = {};
-    for (size_t first = 0; first < depth; first += kValues) {
+    float padded[kBlockValues];
+    for (size_t first = 0; first < depth; first += kBlockValues) {
       const float* values = row + first;
-      if (depth - first < kValues) {
+      if (depth - first < kBlockValues) {
+        std::memset(padded, 0, sizeof(padded));
         values = static_cast<float*>(std::memcpy(padded, values, (depth - first) * sizeof(float)));
       }
-      reinterpret_cast<Group*>(prepared)[first / kValues].Quantize(values);
+      QuantizeBlock(values, reinterpret_cast<Group*>(prepared) + first / kValues);
+    }
+  }
+
+ private:
+  static constexpr size_t kBlockValues = kBlockGroups * kValues;
+
+  WEFT_INLINE static void QuantizeBlock(const float* values, Group* groups) {
+    Ints magnitudes = hn::Zero(kI32);
+    WEFT_UNROLL
+    for (size_t i = 0; i < kBlockValues; i += kLanes) {
+      magnitudes = WithMagnitude(magnitudes, Load(values + i));
+    }
+    const Floats peak = PeakOf(magnitudes);
+    const Floats factor = Int8Factor(peak);
+    for (size_t group = 0; group < kBlockGroups; ++group) {
+      GroupCodes rounded;
+      WEFT_UNROLL
+      for (size_t v = 0; v < kGroupVectors; ++v) {
+        rounded[v] = RoundSmall(Load(values + group * kValues + v * kLanes) * factor);
+      }
+      groups[group].Fill(hn::GetLane(peak) / 127, rounded);
     }
   }
 };

@@ -117,17 +117,21 @@ template <class Format>
 concept IsFloat = Format::kValues == 1;
 
 // A weight of a quantized format is Scale x (code - 2^(kBits - 1)) or, with kHasOffset, Scale x
-// code + Offset. A group has kParts parts, each with a scale and an offset of its own.
-template <int kCodeBits, bool kWithOffset, size_t kPartsPerGroup = 1>
+// code + Offset. The groups of a block share one scale of the weights and one of the activations.
+// In a block of several groups, each has kParts parts, with an integer Multiplier of that scale
+// and an offset of their own.
+template <int kCodeBits, bool kWithOffset, size_t kBlockGroups = 1, size_t kPartsPerGroup = 1>
 struct Coding {
   using Kind = Coding;
   static constexpr int kBits = kCodeBits;
   static constexpr bool kHasOffset = kWithOffset;
+  static constexpr size_t kGroups = kBlockGroups;
   static constexpr size_t kParts = kPartsPerGroup;
+  static constexpr size_t kBlockParts = kGroups * kParts;
   // Whether the dot step subtracts the zero point. Wide codes need that to keep their sums small.
   static constexpr bool kCentred = !kHasOffset || kBits > 4;
-  // Whether even two tiles gain from unpacking the weights first.
-  static constexpr bool kSlowToRead = kParts > 1;
+  // More rows gain from unpacking the weights first.
+  static constexpr size_t kMostRowsOnPacked = kGroups > 1 && kBits != 4 ? 11 : 16;
   // How many of a panel's vectors go through a group's steps side by side.
   static constexpr size_t kVectorsAtOnce = kPanelVectors;
 };

@@ -1,64 +1,106 @@
 // The register tile for quantized weights and int8 activations.
 //
 // A tier's Dot<kBits> sums code x input over the four bytes of each lane: it Starts from a group's
-// seed, takes Steps, and Finishes with int32 sums.
+// seed, takes Steps, and Finishes with int32 sums, by itself or times a prepared multiplier.
 #pragma once
 
 #include "src/microkernels/float_tile.h"
-#include "src/microkernels/gemm/groups.h"
+#include "src/microkernels/gemm/activations.h"
+#include "src/microkernels/gemm/blocks.h"
 
 namespace weft::WEFT_TIER {
 
-// Adds the products of one part of a group. `inputs` has that group of each row.
-template <size_t kRows, class Group>
-WEFT_INLINE void AddScaledDots(const Group& weights, size_t part,
-                               Rows<const GroupFor<Group>> inputs,
-                               Accumulators<kRows, kPanelVectors>& sums) {
-  using Step = Dot<Group::kBits>;
-  constexpr size_t kSteps = kGroupSteps / Group::kParts;
-  constexpr size_t kVectors = Group::kVectorsAtOnce;
-  Ints dots[kRows][kPanelVectors];
-  ForEachTile<kVectors, 0>(kPanelVectors, [&](size_t first, auto) WEFT_INLINE_LAMBDA {
-    WEFT_UNROLL
-    for (size_t i = 0; i < kSteps; ++i) {
-      const size_t step = part * kSteps + i;
-      Words codes[kVectors];
+// One panel x kRows rows.
+template <size_t kRows, class Kind>
+class IntegerTile {
+ public:
+  using Inputs = Rows<const GroupFor<Kind>>;
+
+  WEFT_INLINE IntegerTile(OutputRows output, bool resume) : sums_(output, resume) {}
+
+  // `inputs` has each row's groups for this block. `on_group` is called once per group.
+  WEFT_INLINE void Add(const auto& block, Inputs inputs, const auto& on_group) {
+    Dots dots;
+    if constexpr (Kind::kGroups == 1) {
+      on_group();
+      SumPart(block, 0, 0, inputs, dots);
+      AddScaled(block, inputs,
+                [&](size_t r, size_t v) WEFT_INLINE_LAMBDA { return Step::Finish(dots[r][v]); });
+    } else {
+      Dots totals;
+      SumBlock(block, inputs, on_group, totals);
+      AddScaled(block, inputs, [&](size_t r, size_t v) WEFT_INLINE_LAMBDA { return totals[r][v]; });
+    }
+    if constexpr (Kind::kHasOffset) AddOffsets(block, inputs);
+  }
+
+  WEFT_INLINE void StoreTo(OutputRows output) const { sums_.StoreTo(output); }
+
+ private:
+  using Step = Dot<Kind::kBits>;
+  using Sums = Accumulators<kRows, kPanelVectors>;
+  using Dots = Ints[kRows][kPanelVectors];
+
+  template <class Block>
+  WEFT_INLINE static void SumPart(const Block& block, size_t group, size_t part, Inputs inputs,
+                                  Dots& dots) {
+    constexpr size_t kSteps = kGroupSteps / Kind::kParts;
+    constexpr size_t kVectors = Block::kVectorsAtOnce;
+    ForEachTile<kVectors, 0>(kPanelVectors, [&](size_t first, auto) WEFT_INLINE_LAMBDA {
       WEFT_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) codes[v] = weights.Codes(first + v, step);
-      Accumulators<kRows, kVectors>::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
-        const GroupFor<Group>& x = *inputs[r];
-        Ints& dot = dots[r][first + v];
-        if (i == 0) {
-          const Ints seed = hn::Set(kI32, x.seeds[part]);
-          dot = Group::kCentred ? Step::Start(seed, Group::kBits - x.kSeedBits) : hn::Zero(kI32);
-        }
-        dot = Step::Step(dot, x.Meet(codes[v], step), hn::Set(kI32, x.codes[step]));
+      for (size_t step = part * kSteps; step < (part + 1) * kSteps; ++step) {
+        Words codes[kVectors];
+        WEFT_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) codes[v] = block.Codes(first + v, group, step);
+        Accumulators<kRows, kVectors>::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+          const GroupFor<Kind>& x = inputs[r][group];
+          Ints& dot = dots[r][first + v];
+          if (step == part * kSteps) {
+            const Ints seed = hn::Set(kI32, x.seeds[part]);
+            dot = Kind::kCentred ? Step::Start(seed, Kind::kBits - x.kSeedBits) : hn::Zero(kI32);
+          }
+          dot = Step::Step(dot, x.Meet(codes[v], step), hn::Set(kI32, x.codes[step]));
+        });
+      }
+    });
+  }
+
+  WEFT_INLINE static void SumBlock(const auto& block, Inputs inputs, const auto& on_group,
+                                   Dots& totals) {
+    const auto& multipliers = block.Multipliers();
+    Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA { totals[r][v] = hn::Zero(kI32); });
+#pragma GCC unroll 1
+    for (size_t group = 0; group < Kind::kGroups; ++group) {
+      on_group();
+      WEFT_UNROLL
+      for (size_t part = 0; part < Kind::kParts; ++part) {
+        Dots dots;
+        SumPart(block, group, part, inputs, dots);
+        Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+          totals[r][v] += Step::Finish(dots[r][v], multipliers(v, group * Kind::kParts + part));
+        });
+      }
+    }
+  }
+
+  WEFT_INLINE void AddScaled(const auto& block, Inputs inputs, const auto& total) {
+    Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+      const Floats scale = block.Scale(v) * Splat(inputs[r]->scale);
+      sums_.at[r][v] = hn::MulAdd(hn::ConvertTo(kF32, total(r, v)), scale, sums_.at[r][v]);
+    });
+  }
+
+  WEFT_INLINE void AddOffsets(const auto& block, Inputs inputs) {
+    WEFT_UNROLL
+    for (size_t part = 0; part < Kind::kBlockParts; ++part) {
+      Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+        const Floats sum = Splat(inputs[r][part / Kind::kParts].sums[part % Kind::kParts]);
+        sums_.at[r][v] = hn::MulAdd(block.Offset(v, part), sum, sums_.at[r][v]);
       });
     }
-  });
-  sums.ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
-    const Floats scale = weights.Scale(v, part) * Splat(inputs[r]->scale);
-    Floats& sum = sums.at[r][v];
-    sum = hn::MulAdd(hn::ConvertTo(kF32, Step::Finish(dots[r][v])), scale, sum);
-    if constexpr (Group::kHasOffset) {
-      sum = hn::MulAdd(weights.Offset(v, part), Splat(inputs[r]->sums[part]), sum);
-    }
-  });
-}
+  }
 
-// One panel x kRows rows, over `depth` inputs. `on_group` is called once per group.
-template <size_t kRows, class Block>
-WEFT_INLINE void IntegerTile(Rows<const GroupFor<Block>> rows, const Block* blocks, size_t depth,
-                             OutputRows output, bool resume, const auto& on_group) {
-  Accumulators<kRows, kPanelVectors> sums(output, resume);
-  ForEachGroup(blocks, depth, [&](size_t index, const auto& group) WEFT_INLINE_LAMBDA {
-    on_group();
-    WEFT_UNROLL
-    for (size_t part = 0; part < Block::kParts; ++part) {
-      AddScaledDots(group, part, rows.From(0, index), sums);
-    }
-  });
-  sums.StoreTo(output);
-}
+  Sums sums_;
+};
 
 }  // namespace weft::WEFT_TIER

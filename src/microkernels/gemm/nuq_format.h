@@ -14,7 +14,7 @@ constexpr size_t kSheetBytes = kTableBytes * kPanelColumns;
 constexpr size_t kSheetVectors = kSheetBytes / kVectorBytes;
 
 struct NuqFormat : Coding<8, false> {
-  static constexpr bool kSlowToRead = true;
+  static constexpr size_t kMostRowsOnPacked = 4;
   static constexpr size_t kValues = WEFT_NUQ_GROUP_VALUES;
   static constexpr size_t kScalesBytes = sizeof(BFloat16) * kPanelColumns;
   static constexpr size_t kHeadBytes = kScalesBytes + kSheetBytes;
@@ -89,18 +89,18 @@ struct PackedBlock<NuqFormat> : NuqFormat::Kind {};
 struct NuqGroup : NuqFormat::Kind {
   static constexpr size_t kVectorsAtOnce = 1;  // The transposed codes of more would spill.
 
-  WEFT_INLINE Words Codes(size_t vector, size_t step) const {
+  WEFT_INLINE Words Codes(size_t vector, size_t /*group*/, size_t step) const {
     return NuqFormat::LookUp(tables, indices, vector, step);
   }
-  WEFT_INLINE Floats Scale(size_t vector, size_t /*part*/) const { return scales[vector]; }
+  WEFT_INLINE Floats Scale(size_t vector) const { return scales[vector]; }
 
   const Bytes (&tables)[kSheetVectors];
   const Floats (&scales)[kPanelVectors];
   const std::byte* indices;
 };
 
-// The last block may be short.
-WEFT_INLINE void ForEachGroup(const PackedBlock<NuqFormat>* blocks, size_t depth,
+// The tile takes each group as a block, so that the last block of a row may be short.
+WEFT_INLINE void ForEachBlock(const PackedBlock<NuqFormat>* blocks, size_t depth,
                               const auto& body) {
   constexpr size_t kGroups = GroupsIn(NuqFormat::kValues);
   const auto* block = reinterpret_cast<const std::byte*>(blocks);

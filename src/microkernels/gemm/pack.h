@@ -1,7 +1,7 @@
 // Between a file's rows, packed panels and plain floats.
 #pragma once
 
-#include "src/microkernels/gemm/groups.h"
+#include "src/microkernels/gemm/blocks.h"
 
 namespace weft::WEFT_TIER {
 
@@ -24,7 +24,7 @@ WEFT_INLINE void SpreadFields(const std::byte* block, size_t column, std::byte* 
 // Moves a widened block's codes from the file's order to that of DenseCodes.
 template <class Format>
 WEFT_INLINE void ReorderCodes(std::byte* block) {
-  constexpr size_t kGroups = Format::kValues / kGroupValues;
+  constexpr size_t kGroups = Format::kGroups;
   constexpr size_t kWords = Format::Dense::kBytes / 4;
   Words dense[kGroups][kWords][kPanelVectors];
   for (size_t group = 0; group < kGroups; ++group) {
@@ -83,7 +83,7 @@ void DecodePanel(const std::byte* panel, size_t depth, float* values) {
 
 template <class Format>
 void DecodePanel(const std::byte* panel, size_t depth, float* values) {
-  constexpr size_t kGroups = Format::kValues / kGroupValues;
+  constexpr size_t kGroups = Format::kGroups;
   constexpr size_t kSteps = kGroupSteps / Format::kParts;
   const Floats zero_point = Splat(Format::kHasOffset ? 0 : 1 << (Format::kBits - 1));
   for (size_t group = 0; group < depth / kGroupValues; ++group) {
@@ -97,7 +97,7 @@ void DecodePanel(const std::byte* panel, size_t depth, float* values) {
         Floats offset = Splat(-0.0F);  // Adding this changes nothing, not even a zero's sign.
         if constexpr (Format::kHasOffset) offset = Format::Offset({block.bytes, v}, part);
         const size_t input = group * kGroupValues + step * kStepValues;
-        DecodeSteps(codes + step, kSteps, zero_point, block.Scale(v, part), offset,
+        DecodeSteps(codes + step, kSteps, zero_point, block.PartScale(v, part), offset,
                     values + input * kPanelColumns + v * kLanes);
       }
     }
