@@ -17,22 +17,24 @@ std::shared_ptr<WeightsOwner> Pack(weft_datatype type, const EncodedMatrix& matr
 // The reference for products with packed weights.
 struct Product {
   Product(weft_datatype type, const EncodedMatrix& matrix, size_t channels, uint32_t flags)
-      : depth(channels),
+      : weight_type(type),
+        depth(channels),
         rounds(GetFormat(type).quantized() && flags != WEFT_FLAG_PRECISE),
         weights(rounds ? ValuesAgainstInt8(type, matrix, depth) : matrix.values) {}
 
   Array DrawInput(Random& random, const Dims& dims) const {
     const std::vector<float> input = random.Floats(CountElements(dims));
-    return Array::Of(dims, rounds ? reference::AvoidInt8Ties(input, depth) : input);
+    return Array::Of(dims, rounds ? reference::AvoidInt8Ties(weight_type, input, depth) : input);
   }
 
   Doubles Of(reference::Input input) const {
-    return reference::MatrixProduct(
-               rounds ? reference::RoundToInt8Blocks(input, depth) : reference::Widen(input),
-               weights, depth)
+    return reference::MatrixProduct(rounds ? reference::RoundToInt8Blocks(weight_type, input, depth)
+                                           : reference::Widen(input),
+                                    weights, depth)
         .values;
   }
 
+  weft_datatype weight_type;
   size_t depth;
   bool rounds;
   std::vector<float> weights;

@@ -82,9 +82,10 @@ Ids GraphBuilder::AddOutput(const Layer& layer, const Ids& inputs) {
   return Add(layer, inputs, &GraphBuilder::Output);
 }
 
-GraphRunner::GraphRunner(const GraphBuilder& graph, pthreadpool_t pool, uint32_t flags)
+GraphRunner::GraphRunner(const GraphBuilder& graph, pthreadpool_t pool, uint32_t flags,
+                         weft_workspace_t workspace)
     : inputs_(graph.inputs_), outputs_(graph.outputs_) {
-  Check(weft_create_runtime(graph.subgraph(), pool, flags, runtime_.out()));
+  Check(weft_create_runtime_in_workspace(graph.subgraph(), workspace, pool, flags, runtime_.out()));
 }
 
 void GraphRunner::Reshape(const Arrays& inputs) {

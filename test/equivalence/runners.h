@@ -45,7 +45,8 @@ class GraphBuilder {
 // A runtime. Its inputs and outputs are listed in the order of their definition.
 class GraphRunner {
  public:
-  explicit GraphRunner(const GraphBuilder& graph, pthreadpool_t pool = nullptr, uint32_t flags = 0);
+  explicit GraphRunner(const GraphBuilder& graph, pthreadpool_t pool = nullptr, uint32_t flags = 0,
+                       weft_workspace_t workspace = nullptr);
 
   void Reshape(const Arrays& inputs);
   // These return fresh outputs, of the shapes that the runtime reports.

@@ -32,7 +32,11 @@ std::vector<Tier> TiersAndWidePortable() {
                                    rest.rope,
                                    rest.wkv,
                                    rest.attention,
-                                   rest.nuq};
+                                   rest.nuq,
+                                   rest.layout,
+                                   rest.reduce,
+                                   rest.matmul,
+                                   rest.scan};
   std::vector<Tier> tiers(Tiers().begin(), Tiers().end());
   tiers.push_back({"wide_portable", kKernels, baseline.cpu_supports, false});
   return tiers;
@@ -147,7 +151,7 @@ class Gemm : public TierTest {
   static void ExpectRightProduct(const Variant& variant, const EncodedMatrix& weights,
                                  const std::vector<float>& input, size_t depth) {
     const reference::Product expected = reference::MatrixProduct(
-        variant.rounds_to_int8 ? reference::RoundToInt8Blocks(input, depth)
+        variant.rounds_to_int8 ? reference::RoundToInt8Blocks(variant.format.datatype, input, depth)
                                : reference::Widen(input),
         variant.rounds_to_int8 ? ValuesAgainstInt8(variant.format.datatype, weights, depth)
                                : weights.values,
@@ -158,15 +162,15 @@ class Gemm : public TierTest {
   }
 
   // Neighbouring blocks differ in size, so that a scale from the wrong one shows.
-  std::vector<float> Activations(size_t rows, size_t depth) {
+  std::vector<float> Activations(const Variant& variant, size_t rows, size_t depth) {
     std::vector<float> values = random.Floats(rows * depth);
     for (size_t i = 0; i < values.size(); ++i) values[i] *= static_cast<float>(1 + i / 32 % 3);
-    return reference::AvoidInt8Ties(values, depth);
+    return reference::AvoidInt8Ties(variant.format.datatype, values, depth);
   }
 
   void ExpectRightOnRandomData(const Variant& variant, size_t rows, size_t columns, size_t depth) {
     ExpectRightProduct(variant, random.Weights(variant.format.datatype, columns, depth),
-                       Activations(rows, depth), depth);
+                       Activations(variant, rows, depth), depth);
   }
 
   // Row counts on either side of any threshold for unpacking.
@@ -242,7 +246,7 @@ TEST_P(Gemm, GivesARowTheSameBitsAmongAnyOthers) {
     const size_t depth = variant.DepthPast(variant.chunk());
     const size_t columns = 2 * panel_columns();
     const EncodedMatrix weights = random.Weights(variant.format.datatype, columns, depth);
-    const std::vector<float> input = Activations(kMostRows, depth);
+    const std::vector<float> input = Activations(variant, kMostRows, depth);
     ExpectRightProduct(variant, weights, input, depth);
 
     const Packed packed = Pack(variant.format, weights.bytes, depth);
@@ -263,7 +267,7 @@ TEST_P(Gemm, GivesAColumnTheSameBitsInAnyPanel) {
     const size_t columns = 4 * panel_columns() + 1;
     const size_t row_bytes = variant.format.Bytes(depth);
     const auto weights = random.Weights(variant.format.datatype, columns, depth).bytes;
-    const std::vector<float> input = Activations(1, depth);
+    const std::vector<float> input = Activations(variant, 1, depth);
     const auto all = Multiply(variant.kernel, Pack(variant.format, weights, depth), input);
     for (size_t first = 1; first < columns; first += panel_columns() + 1) {
       const size_t count = columns - first;
@@ -332,7 +336,8 @@ TEST_P(Gemm, HandlesActivationsOfAnySize) {
     const size_t depth = variant.DepthPast(63);
     const EncodedMatrix weights = random.Weights(variant.format.datatype, 3, depth);
     for (const float size : {1e-20F, 1e7F, 1e30F}) {
-      const auto input = reference::AvoidInt8Ties(random.Floats(depth, -size, size), depth);
+      const auto input = reference::AvoidInt8Ties(variant.format.datatype,
+                                                  random.Floats(depth, -size, size), depth);
       ExpectRightProduct(variant, weights, input, depth);
     }
     const Packed packed = Pack(variant.format, weights.bytes, depth);
@@ -348,7 +353,7 @@ TEST_P(Gemm, PassesNanAndInfinityToTheirRowAlone) {
     const size_t depth = variant.DepthPast(63);
     const Packed packed =
         Pack(variant.format, random.Weights(variant.format.datatype, 1, depth).bytes, depth);
-    const std::vector<float> input = Activations(3, depth);
+    const std::vector<float> input = Activations(variant, 3, depth);
     const std::vector<float> clean = Multiply(variant.kernel, packed, input);
     for (const float poison : {kNan, -kNan, kInfinity, -kInfinity}) {
       std::vector<float> poisoned = input;
@@ -373,7 +378,7 @@ TEST_P(Gemm, ReachesRowsBeyond32BitOffsets) {
     const size_t depth = variant.DepthPast(variant.chunk());
     const Packed packed =
         Pack(variant.format, random.Weights(variant.format.datatype, 1, depth).bytes, depth);
-    const std::vector<float> input = Activations(kRows, depth);
+    const std::vector<float> input = Activations(variant, kRows, depth);
     MultiplyInto(variant.kernel, packed, input, output);
     const std::vector<float> expected = Multiply(variant.kernel, packed, input);
     for (size_t row = 0; row < kRows; ++row) EXPECT_EQ(output.data[row * kStride], expected[row]);

@@ -13,7 +13,6 @@ namespace weft::reference {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr size_t kInt8Block = 32;
 
 // A 16-bit IEEE 754 format.
 struct HalfFormat {
@@ -42,7 +41,7 @@ constexpr HalfFormat kBFloat16 = {7, 127};
 
 // Rounds to multiples of a step: a fixed one, or 1 / 127 of each block's largest magnitude.
 struct Int8Grid {
-  size_t block = kInt8Block;
+  size_t block = 0;
   double fixed_step = 0;
   size_t row = block;  // Its last block may be short.
 
@@ -75,6 +74,13 @@ struct Int8Grid {
     return numbers;
   }
 };
+
+Int8Grid ActivationGrid(weft_datatype weights, size_t depth) {
+  const bool wide = weights == weft_datatype_q2_k || weights == weft_datatype_q3_k ||
+                    weights == weft_datatype_q4_k || weights == weft_datatype_q5_k ||
+                    weights == weft_datatype_iq4_xs;
+  return {.block = wide ? 256U : 32U, .row = depth};
+}
 
 double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -122,12 +128,13 @@ std::vector<float> RoundToFloat16(Input values) {
   return rounded;
 }
 
-Doubles RoundToInt8Blocks(Input activations, size_t depth) {
-  return Int8Grid{.row = depth}.Round(activations);
+Doubles RoundToInt8Blocks(weft_datatype weights, Input activations, size_t depth) {
+  return ActivationGrid(weights, depth).Round(activations);
 }
 
-std::vector<float> AvoidInt8Ties(std::vector<float> activations, size_t depth) {
-  return Int8Grid{.row = depth}.AvoidTies(std::move(activations));
+std::vector<float> AvoidInt8Ties(weft_datatype weights, std::vector<float> activations,
+                                 size_t depth) {
+  return ActivationGrid(weights, depth).AvoidTies(std::move(activations));
 }
 
 Product MatrixProduct(std::span<const double> input, Input weights, size_t depth) {

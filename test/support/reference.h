@@ -27,11 +27,13 @@ std::vector<float> RoundToFloat16(Input values);
 
 // ---- Matrix product ----
 
-// Rounds each block of up to 32 in a row to multiples of 1 / 127 of its largest magnitude. Within
-// 1e-4 of a step from a tie, f32 arithmetic may round either way: see AvoidInt8Ties.
-Doubles RoundToInt8Blocks(Input activations, size_t depth);
+// Rounds each block of a row to multiples of 1 / 127 of its largest magnitude; the type of the
+// weights sets the size of a block. Within 1e-4 of a step from a tie, f32 arithmetic may round
+// either way: see AvoidInt8Ties.
+Doubles RoundToInt8Blocks(weft_datatype weights, Input activations, size_t depth);
 // Moves the activations that are close to such a tie away from it.
-std::vector<float> AvoidInt8Ties(std::vector<float> activations, size_t depth);
+std::vector<float> AvoidInt8Ties(weft_datatype weights, std::vector<float> activations,
+                                 size_t depth);
 
 struct Product {
   Doubles values;

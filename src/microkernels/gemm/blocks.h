@@ -37,9 +37,11 @@ struct PackedBlock : Format::Kind {
   // All at once, since each lies in other bits and the loop over groups is too long to unroll.
   WEFT_INLINE MultiplierTable<typename Format::Kind> Multipliers() const {
     MultiplierTable<typename Format::Kind> table;
-    table.Fill([&](size_t v, size_t part) WEFT_INLINE_LAMBDA {
-      return Dot<Format::kBits>::PrepareMultiplier(Format::Multiplier({bytes, v}, part));
-    });
+    if constexpr (Format::kGroups > 1) {
+      table.Fill([&](size_t v, size_t part) WEFT_INLINE_LAMBDA {
+        return Dot<Format::kBits>::PrepareMultiplier(Format::Multiplier({bytes, v}, part));
+      });
+    }
     return table;
   }
   // Gives back the zero point, where the dot step subtracts it.
@@ -65,7 +67,7 @@ template <class Kind>
 class UnpackedBlock : public Kind {
  public:
   WEFT_INLINE void Unpack(const auto& block) {
-    if constexpr (Kind::kGroups > 1) multipliers_ = block.Multipliers();
+    multipliers_ = block.Multipliers();
 #pragma GCC unroll 1
     for (size_t group = 0; group < Kind::kGroups; ++group) {
       codes_[group].Fill([&](size_t v, size_t step)

@@ -11,8 +11,8 @@
 namespace weft::WEFT_TIER {
 
 constexpr size_t kPanelVectors = kPanelColumns / kLanes;
-constexpr size_t kGroupValues = 32;  // Inputs that share an activation scale.
-constexpr size_t kStepValues = 4;    // Inputs per lane in one dot step.
+constexpr size_t kGroupValues = 32;
+constexpr size_t kStepValues = 4;  // Inputs per lane in one dot step.
 constexpr size_t kGroupSteps = kGroupValues / kStepValues;
 
 WEFT_INLINE constexpr size_t GroupsIn(size_t depth) {
@@ -111,15 +111,15 @@ struct BlockLayout {
 template <class T>
 struct FloatFormat : BlockLayout<1, sizeof(T), sizeof(T) == 2 ? 2 : 0> {
   using Element = T;
+  static constexpr size_t kMostRowsOnPacked = 16;
 };
 
 template <class Format>
 concept IsFloat = Format::kValues == 1;
 
 // A weight of a quantized format is Scale x (code - 2^(kBits - 1)) or, with kHasOffset, Scale x
-// code + Offset. The groups of a block share one scale of the weights and one of the activations.
-// In a block of several groups, each has kParts parts, with an integer Multiplier of that scale
-// and an offset of their own.
+// code + Offset. The groups of a block share that scale. If there are several, each has kParts
+// parts, with an integer Multiplier of the scale and an offset of their own.
 template <int kCodeBits, bool kWithOffset, size_t kBlockGroups = 1, size_t kPartsPerGroup = 1>
 struct Coding {
   using Kind = Coding;
@@ -128,6 +128,9 @@ struct Coding {
   static constexpr size_t kGroups = kBlockGroups;
   static constexpr size_t kParts = kPartsPerGroup;
   static constexpr size_t kBlockParts = kGroups * kParts;
+  // How many groups share a scale of the activations. One for a whole block saves a tenth of the
+  // time, but an outlier then costs more than the precision of 6-bit weights can bear.
+  static constexpr size_t kGroupsPerScale = kBits == 6 ? 1 : kGroups;
   // Whether the dot step subtracts the zero point. Wide codes need that to keep their sums small.
   static constexpr bool kCentred = !kHasOffset || kBits > 4;
   // More rows gain from unpacking the weights first.

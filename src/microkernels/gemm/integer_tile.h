@@ -20,16 +20,20 @@ class IntegerTile {
 
   // `inputs` has each row's groups for this block. `on_group` is called once per group.
   WEFT_INLINE void Add(const auto& block, Inputs inputs, const auto& on_group) {
-    Dots dots;
-    if constexpr (Kind::kGroups == 1) {
-      on_group();
-      SumPart(block, 0, 0, inputs, dots);
-      AddScaled(block, inputs,
-                [&](size_t r, size_t v) WEFT_INLINE_LAMBDA { return Step::Finish(dots[r][v]); });
-    } else {
+    const auto& multipliers = block.Multipliers();
+#pragma GCC unroll 1
+    for (size_t first = 0; first < Kind::kGroups; first += Kind::kGroupsPerScale) {
       Dots totals;
-      SumBlock(block, inputs, on_group, totals);
-      AddScaled(block, inputs, [&](size_t r, size_t v) WEFT_INLINE_LAMBDA { return totals[r][v]; });
+      Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA { totals[r][v] = hn::Zero(kI32); });
+#pragma GCC unroll 1
+      for (size_t group = first; group < first + Kind::kGroupsPerScale; ++group) {
+        on_group();
+        AddGroup(block, multipliers, group, inputs, totals);
+      }
+      Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+        const Floats scale = block.Scale(v) * Splat(inputs[r][first].scale);
+        sums_.at[r][v] = hn::MulAdd(hn::ConvertTo(kF32, totals[r][v]), scale, sums_.at[r][v]);
+      });
     }
     if constexpr (Kind::kHasOffset) AddOffsets(block, inputs);
   }
@@ -65,29 +69,20 @@ class IntegerTile {
     });
   }
 
-  WEFT_INLINE static void SumBlock(const auto& block, Inputs inputs, const auto& on_group,
-                                   Dots& totals) {
-    const auto& multipliers = block.Multipliers();
-    Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA { totals[r][v] = hn::Zero(kI32); });
-#pragma GCC unroll 1
-    for (size_t group = 0; group < Kind::kGroups; ++group) {
-      on_group();
-      WEFT_UNROLL
-      for (size_t part = 0; part < Kind::kParts; ++part) {
-        Dots dots;
-        SumPart(block, group, part, inputs, dots);
-        Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+  WEFT_INLINE static void AddGroup(const auto& block, const auto& multipliers, size_t group,
+                                   Inputs inputs, Dots& totals) {
+    WEFT_UNROLL
+    for (size_t part = 0; part < Kind::kParts; ++part) {
+      Dots dots;
+      SumPart(block, group, part, inputs, dots);
+      Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+        if constexpr (Kind::kGroups == 1) {
+          totals[r][v] = Step::Finish(dots[r][v]);
+        } else {
           totals[r][v] += Step::Finish(dots[r][v], multipliers(v, group * Kind::kParts + part));
-        });
-      }
+        }
+      });
     }
-  }
-
-  WEFT_INLINE void AddScaled(const auto& block, Inputs inputs, const auto& total) {
-    Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
-      const Floats scale = block.Scale(v) * Splat(inputs[r]->scale);
-      sums_.at[r][v] = hn::MulAdd(hn::ConvertTo(kF32, total(r, v)), scale, sums_.at[r][v]);
-    });
   }
 
   WEFT_INLINE void AddOffsets(const auto& block, Inputs inputs) {

@@ -93,6 +93,7 @@ struct NuqGroup : NuqFormat::Kind {
     return NuqFormat::LookUp(tables, indices, vector, step);
   }
   WEFT_INLINE Floats Scale(size_t vector) const { return scales[vector]; }
+  WEFT_INLINE static MultiplierTable<Kind> Multipliers() { return {}; }
 
   const Bytes (&tables)[kSheetVectors];
   const Floats (&scales)[kPanelVectors];

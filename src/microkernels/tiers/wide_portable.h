@@ -7,6 +7,7 @@ namespace weft::WEFT_TIER {
 
 constexpr size_t kPanelColumns = 32;
 constexpr size_t kIntegerTileRows = 8;
+constexpr size_t kShortIntegerTileRows = 4;
 constexpr size_t kFloatTileRows = 12;
 
 }  // namespace weft::WEFT_TIER
