@@ -165,7 +165,7 @@ TEST_F(SubgraphErrorsTest, ABadIndexOfALaterNodeLeavesAllStateUntouched) {
   inputs.push_back(Array::List<int32_t>(weft_datatype_int32, {0, 3, 1}));
   GraphBuilder graph;
   const Ids ids = {graph.Input(inputs[0]), graph.Input(inputs[1]), graph.Input(inputs[2])};
-  graph.AddOutput(GatherLayer(), {graph.AddOutput(shift, ids)[0], graph.Input(inputs[3])});
+  graph.AddOutput(GatherLayer(kF32), {graph.AddOutput(shift, ids)[0], graph.Input(inputs[3])});
   GraphRunner runner(graph);
   const Arrays outputs = runner.Setup(inputs);
   const Arrays inputs_before = Clone(inputs);
