@@ -80,10 +80,18 @@ class HeaderReader {
     const size_t count = RequireAtMost(bytes_.Read<uint64_t>(), kMaxMetadataValues, "the length");
     item_count_ =
         RequireAtMost(item_count_ + count, kMaxMetadataValues, "the length of all arrays");
+    if (item_type == ValueType::kString && count > 0) return ReadStrings(count);
     Json::array_t items;
     items.reserve(std::min(count, bytes_.remaining()));
     while (items.size() < count) items.push_back(ReadScalar(item_type));
     return items;
+  }
+
+  // A vocabulary has too many strings to allocate each, so they stay as the file packs them.
+  Json ReadStrings(size_t count) {
+    const std::string_view rest = bytes_.rest();
+    for (size_t i = 0; i < count; ++i) ReadString();
+    return Json::binary({rest.begin(), rest.end() - bytes_.remaining()});
   }
 
   Json ReadScalar(ValueType type) {

@@ -37,14 +37,17 @@ void CheckLimits(std::string_view text) {
 
 }  // namespace
 
+void FailWithJsonError(const std::exception& error) {
+  const std::string_view message = error.what();  // Starts with a tag in brackets.
+  Fail(weft_status_file_invalid, "invalid JSON: ", Abridged(message.substr(message.find(' ') + 1)));
+}
+
 nlohmann::json ParseJson(std::string_view text) {
   CheckLimits(text);
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {
-    const std::string_view message = error.what();  // Starts with a tag in brackets.
-    Fail(weft_status_file_invalid,
-         "invalid JSON: ", Abridged(message.substr(message.find(' ') + 1)));
+    FailWithJsonError(error);
   }
 }
 

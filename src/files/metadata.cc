@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "src/files/byte_reader.h"
 #include "src/files/file_error.h"
 #include "src/files/json.h"
 #include "src/files/printable.h"
@@ -19,7 +20,12 @@ using Json = nlohmann::json;
 // Strings from GGUF need not be UTF-8, and its floats need not be finite.
 std::string Show(const Json& value) {
   if (value.is_string()) return Quoted(value.get_ref<const std::string&>());
-  if (value.is_number_float()) return Concat(value.get<double>());
+  if (value.is_binary()) return "an array of strings";
+  if (value.is_number_float()) {
+    const std::string text = Concat(value.get<double>());
+    const bool like_an_integer = text.find_first_not_of("-0123456789") == std::string::npos;
+    return like_an_integer ? text + ".0" : text;
+  }
   return Abridged(value.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
@@ -27,6 +33,15 @@ const Json& Lookup(const Json& object, std::string_view key) {
   static const Json absent;
   const auto found = object.find(key);
   return found == object.end() ? absent : *found;
+}
+
+// The GGUF reader stores an array of strings as binary: each has a 64-bit size before it.
+template <class Strings>
+Strings UnpackStrings(const Json::binary_t& packed) {
+  Strings strings;
+  ByteReader bytes({reinterpret_cast<const char*>(packed.data()), packed.size()});
+  while (bytes.remaining() > 0) strings.emplace_back(bytes.ReadBytes(bytes.Read<uint64_t>()));
+  return strings;
 }
 
 }  // namespace
@@ -46,7 +61,10 @@ Metadata Metadata::FromJsonFile(const std::string& path) { return {ReadJsonFile(
 
 bool Metadata::Has(std::string_view key) const { return !Lookup(*tree_, key).is_null(); }
 
-bool Metadata::IsArray(std::string_view key) const { return Lookup(*tree_, key).is_array(); }
+bool Metadata::IsArray(std::string_view key) const {
+  const Json& value = Lookup(*tree_, key);
+  return value.is_array() || value.is_binary();
+}
 
 std::vector<std::string> Metadata::Keys() const {
   std::vector<std::string> keys;
@@ -85,7 +103,10 @@ T Metadata::Convert(const Json& value, std::string_view key) const {
     expect(value.is_object(), "an object");
     return Metadata(*this, value, key);
   } else {
-    expect(value.is_array(), "an array");
+    if constexpr (std::convertible_to<typename T::value_type, std::string_view>) {
+      if (value.is_binary()) return UnpackStrings<T>(value.get_binary());
+    }
+    expect(value.is_array(), value.is_binary() ? "another kind of array" : "an array");
     T items;
     items.reserve(value.size());
     for (const Json& item : value) items.push_back(Convert<typename T::value_type>(item, key));

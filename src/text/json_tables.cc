@@ -7,6 +7,7 @@
 #include "src/base/error.h"
 #include "src/files/file_error.h"
 #include "src/files/file_limits.h"
+#include "src/files/json.h"
 #include "src/files/printable.h"
 
 namespace weft {
@@ -74,9 +75,7 @@ class TableReader final : public Json::json_sax_t {
 
   bool parse_error(size_t /*position*/, const std::string& /*token*/,
                    const Json::exception& error) override {
-    const std::string_view message = error.what();  // Starts with a tag in brackets.
-    Fail(weft_status_file_invalid,
-         "invalid JSON: ", Abridged(message.substr(message.find(' ') + 1)));
+    FailWithJsonError(error);
   }
 
  private:
