@@ -19,12 +19,11 @@ namespace {
 
 OwnedStream CreateChat(const LoadedModel& model, const ChatFlags& flags) {
   weft_llm_tokenizer_t tokenizer = model.Tokenizer();
-  try {
+  const auto create = [&] {
     return CreateOwned<OwnedStream>(weft_llm_create_chat, tokenizer, flags.format.c_str(),
                                     flags.system ? flags.system->c_str() : nullptr);
-  } catch (const Error& error) {
-    Fail(error.status(), error.what(), "; name the format with --chat-format");
-  }
+  };
+  return WithContext(create, "--chat-format");
 }
 
 class Conversation {

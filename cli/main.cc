@@ -274,6 +274,7 @@ void AddCheckAttention(CLI::App& app, CheckAttentionFlags& flags) {
 void ParseAndRun(int argc, char** argv) {
   CLI::App app("Runs language models on the CPU.", "weft");
   app.footer("The environment variable WEFT_ISA caps the instruction-set tier.");
+  app.set_version_flag("--version", "weft 0.1.0");
   app.require_subcommand(0, 1);
   ModelFlags model;
   RunFlags run;

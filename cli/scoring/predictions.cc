@@ -41,9 +41,12 @@ std::vector<double> Predictions::DivergenceFrom(const Predictions& reference) {
   Combine(weft_binary_subtract, reference.logits_.data(), logits_.data(), terms);
   Combine(weft_binary_multiply, reference.probabilities_.data(), terms, terms);
   std::vector<float> sums(rows());
-  const auto sum = CreateOwned<Operator>(weft_create_row_sum, weft_datatype_fp32, 0);
-  ThrowIfFailed(weft_reshape_row_sum(sum.get(), rows(), vocabulary_, vocabulary_, pool_));
-  ThrowIfFailed(weft_setup_row_sum(sum.get(), terms, sums.data()));
+  const int64_t axis = 1;
+  const auto sum =
+      CreateOwned<Operator>(weft_create_reduce, weft_datatype_fp32, weft_reduce_sum, 1, &axis, 0);
+  const std::array dims = {rows(), vocabulary_};
+  ThrowIfFailed(weft_reshape_reduce(sum.get(), dims.size(), dims.data(), pool_));
+  ThrowIfFailed(weft_setup_reduce(sum.get(), terms, sums.data()));
   ThrowIfFailed(weft_run_operator(sum.get(), pool_));
 
   std::vector<double> divergences(rows());

@@ -2,11 +2,12 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
+#include "test/cli/command.h"
 #include "test/files/paths.h"
 #include "test/models/random_transformer.h"
 #include "test/models/test_model.h"
@@ -20,30 +21,6 @@ using testing::HasSubstr;
 using testing::MatchesRegex;
 using testing::StartsWith;
 
-constexpr const char* kBundledPath = "models/bundled.gguf";
-constexpr const char* kBundled = " -m models/bundled.gguf ";
-
-struct Outcome {
-  int exit_code;
-  std::string out;
-  std::string err;
-};
-
-// `before` is shell text that goes in front of the command.
-Outcome Weft(const std::string& arguments, const std::string& before = "") {
-  const std::string folder = MakeTemporaryFolder();
-  const int status = std::system(
-      Concat(before, " ./weft >", folder, "/out 2>", folder, "/err ", arguments).c_str());
-  return {WEXITSTATUS(status), ReadFile(folder + "/out"), ReadFile(folder + "/err")};
-}
-
-void ExpectOneLine(const Outcome& outcome, int exit_code, const std::string& cause) {
-  EXPECT_EQ(outcome.exit_code, exit_code) << outcome.err;
-  EXPECT_EQ(outcome.out, "");
-  EXPECT_THAT(outcome.err, MatchesRegex("weft: [^\n]*\n"));
-  EXPECT_THAT(outcome.err, HasSubstr(cause));
-}
-
 TEST(Run, StreamsTheContinuationAndItsFigures) {
   const std::string greedy = Concat("run", kBundled, "-n 60 --temperature 0 ");
   const Outcome outcome = Weft(greedy + "-p 'It was the'");
@@ -54,11 +31,56 @@ TEST(Run, StreamsTheContinuationAndItsFigures) {
   EXPECT_EQ(Weft(greedy + "-t 3 -f " + WriteTemporaryFile("prompt", "It was the")).out,
             outcome.out);
   EXPECT_EQ(Weft(greedy + "-t 1 -f -", "printf 'It was the' |").out, outcome.out);
+  EXPECT_EQ(Weft(greedy, "printf 'It was the' |").out, outcome.out);
   const std::string sampled = Concat("run", kBundled, "-n 60 -p 'It was the' --temperature 2 ");
   EXPECT_EQ(Weft(sampled + "--top-k 1").out, outcome.out);
   EXPECT_EQ(Weft(sampled + "--top-p 0").out, outcome.out);
+  EXPECT_EQ(Weft(sampled + "--min-p 1").out, outcome.out);
   EXPECT_EQ(Weft(sampled + "--seed 4").out, Weft(sampled + "--seed 4").out);
   EXPECT_NE(Weft(sampled + "--seed 4").out, Weft(sampled + "--seed 5").out);
+}
+
+TEST(Run, StopsBeforeAStringAndAppliesPenalties) {
+  const std::string greedy = Concat("run", kBundled, "-n 20 --temperature 0 -p 'It was' ");
+  const std::string text = Weft(greedy).out;
+  const std::string stop = text.substr(12, 3);
+  EXPECT_EQ(Weft(Concat(greedy, "--stop @ --stop '", stop, "'")).out,
+            text.substr(0, text.find(stop)));
+  // What only begins a stop string comes out in the end.
+  EXPECT_EQ(Weft(Concat(greedy, "--stop '", text.substr(17), "@'")).out, text);
+  for (const char* penalty : {"--presence-penalty 100", "--frequency-penalty 100"}) {
+    const std::string all = "It was" + Weft(greedy + penalty).out;
+    EXPECT_EQ(std::set(all.begin(), all.end()).size(), 26) << all;
+  }
+  const std::string penalized = Weft(greedy + "--repetition-penalty 9").out;
+  EXPECT_NE(penalized, text);
+  EXPECT_NE(Weft(greedy + "--repetition-penalty 9 --penalty-window 1").out, penalized);
+}
+
+TEST(Quantize, WritesWhatLoadingWouldConvertTo) {
+  const std::string output = MakeTemporaryFolder() + "/out.gguf";
+  const std::string input = RandomLlama().WriteGguf();
+  const Outcome outcome = Weft(Concat("quantize ", input, " ", output, " --type Q8_0"));
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, ContainsRegex("parameters: .* MB, 8\\.[0-9]+ bits"));
+  const std::vector<int32_t> tokens = {1, 2, 3};
+  EXPECT_TRUE(SameBits(TestModel(output).Logits(tokens),
+                       TestModel(input, {.weight_type = weft_datatype_q8_0}).Logits(tokens)));
+  ExpectOneLine(Weft(Concat("quantize ", input, " ", output, " --type q9")), 2, "q9");
+  ExpectOneLine(Weft(Concat("quantize ", input, " ", output)), 2, "--type");
+  ExpectOneLine(Weft(Concat("quantize ", input, " ", input, " --type q4_0")), 1, input);
+}
+
+TEST(Quantize, LeavesNoFileIfItsCallerCancels) {
+  ASSERT_EQ(weft_initialize(nullptr), weft_status_success);
+  const std::string folder = MakeTemporaryFolder();
+  const weft_llm_quantization quantization = {
+      .type = "q4_0",
+      .progress = [](void*, size_t done, size_t total) { return 2 * done > total ? 1 : 0; }};
+  EXPECT_EQ(
+      weft_llm_quantize(kBundledPath, (folder + "/out").c_str(), &quantization, nullptr, nullptr),
+      weft_status_cancelled);
+  EXPECT_TRUE(std::filesystem::is_empty(folder));
 }
 
 TEST(Logits, WritesWhatTheLibraryComputes) {
@@ -134,12 +156,30 @@ TEST(Bench, ReportsBothRates) {
               HasSubstr(R"("prefill_tps": null)"));
 }
 
+TEST(Bench, ProfilesKindsOfNodesOrEachNode) {
+  const std::string bench =
+      "bench -p 9 -n 3 -r 1 --no-warmup --profile -m " + RandomLlama().WriteGguf();
+  const char* table = ": [0-9.]+ ms for each call.*Gop/s +GB/s.* 2 +[0-9]+  attention.*all nodes\n";
+  EXPECT_THAT(Weft(bench).out, ContainsRegex(Concat("\nprefill", table, "\ndecode", table)));
+  EXPECT_THAT(Weft(bench + " --nodes").out, ContainsRegex("tasks  node\n[^\n]*  0 "));
+}
+
+TEST(Bundled, IsFoundBesideAnInstalledCommand) {
+  const std::string prefix = MakeTemporaryFolder();
+  std::filesystem::create_directory(prefix + "/bin");
+  std::filesystem::copy_file("weft", prefix + "/bin/weft");
+  const std::string installed = Concat("cd ", prefix, "/bin &&");
+  ExpectOneLine(Weft("info -m bundled", installed), 1, "not installed");
+  WriteFile(prefix + "/share/weft/bundled.gguf", ReadFile(kBundledPath));
+  EXPECT_THAT(Weft("info -m bundled", installed).out, HasSubstr("rwkv7"));
+}
+
 TEST(Info, DescribesTheMachineAndAModel) {
   EXPECT_EQ(Weft("info -t 3", "WEFT_ISA=baseline").out, "tier: baseline\nthreads: 3\n");
   const Outcome outcome = Weft("info --quantize q4_k -m " + RandomLlama().WriteFolder());
   EXPECT_THAT(outcome.out,
               ContainsRegex("architecture: llama\n.*  q4_k: 32768 parameters.*KV cache"));
-  EXPECT_THAT(outcome.err, MatchesRegex("weft: note: q4_k needs .* q5_0 \\(13\\)\n"));
+  EXPECT_THAT(outcome.err, MatchesRegex("weft: note: [^\n]* q5_0 for q4_k [^\n]*\n"));
 }
 
 TEST(Help, GoesToStandardOutput) {
@@ -147,6 +187,10 @@ TEST(Help, GoesToStandardOutput) {
   EXPECT_EQ(outcome.exit_code, 0);
   EXPECT_THAT(outcome.out, HasSubstr("--temperature"));
   EXPECT_THAT(Weft("--help").out, HasSubstr("tokenize"));
+}
+
+TEST(Version, IsThatOfThePackages) {
+  EXPECT_EQ(Weft("--version").out, "weft " + ReadFile("VERSION"));
 }
 
 TEST(CheckAttention, WritesADumpAndChecksIt) {
@@ -180,6 +224,8 @@ TEST(Failure, WrongUsageExitsWith2) {
       {"-p a --seed -1", "--seed"},
       {"-p a -t 0", "--threads"},
       {"-p a --quantize q3_x", "q3_x"},
+      {"-p a --min-p 2", "min"},
+      {"-p a --stop ''", "--stop"},
       {"-p a --temperature nan", "temperature"},
   };
   for (const auto& [flags, cause] : cases) {

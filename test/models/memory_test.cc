@@ -1,11 +1,15 @@
-// Evaluation under an allocator that counts, and that can be made to fail.
+// Evaluation under an allocator that counts, hands out dirty memory and can be made to fail.
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 
 #include "test/models/random_rwkv.h"
 #include "test/models/random_transformer.h"
+#include "test/models/sequences.h"
 #include "test/models/test_model.h"
 #include "test/support/compare.h"
 
@@ -18,15 +22,28 @@ class Memory : public testing::Test {
     const weft_allocator allocator = {
         .aligned_allocate = [](void* /*context*/, size_t alignment, size_t size) -> void* {
           void* memory = nullptr;
-          return ++allocations == failing_allocation ||
-                         posix_memalign(&memory, alignment, size) != 0
-                     ? nullptr
-                     : memory;
+          if (++allocations == failing_allocation ||
+              posix_memalign(&memory, alignment, size) != 0) {
+            return nullptr;
+          }
+          sizes[memory] = size;
+          return std::memset(memory, static_cast<int>(allocations), size);
         },
-        .aligned_deallocate = [](void* /*context*/, void* memory) { std::free(memory); }};
+        .aligned_deallocate =
+            [](void* /*context*/, void* memory) {
+              sizes.erase(memory);
+              std::free(memory);
+            }};
     ASSERT_EQ(weft_initialize(&allocator), weft_status_success);
   }
 
+  // Of all models and sequences.
+  static size_t PagesHeld(const TestModel& model) {
+    return std::ranges::count(sizes, model.Info().page_bytes,
+                              [](const auto& entry) { return entry.second; });
+  }
+
+  static inline std::map<void*, size_t> sizes;
   static inline size_t allocations = 0;
   static inline size_t failing_allocation = 0;
 
@@ -63,6 +80,60 @@ TEST_F(Memory, ACallThatRunsOutOfMemoryChangesNothing) {
       ASSERT_TRUE(SameBits(model.Append(sequence, prompt, weft_llm_output_last), expected));
     }
     EXPECT_GT(failures, 0);
+  }
+}
+
+TEST_F(Memory, AWindowKeepsOnlyItsPagesAndReusesThem) {
+  const TestModel model(WriteLongLlama(128), {.chunk_tokens = 64});
+  const size_t others = PagesHeld(model);
+  const OwnedSequence sequence = model.NewSequence();
+  model.Append(sequence, RandomTokens(2100, kTransformerVocabulary), weft_llm_output_none);
+  // Two for the window, and one each for a chunk, short rewinds and the page begun.
+  EXPECT_EQ(PagesHeld(model) - others, 5);
+  model.Append(sequence, {prompt.data(), 1});
+  const size_t before = allocations;
+  for (size_t i = 0; i < 500; ++i) model.Append(sequence, {prompt.data(), 1});
+  EXPECT_EQ(allocations, before);
+}
+
+TEST_F(Memory, ClonesShareTheirWholePages) {
+  const TestModel model(paths[0]);
+  const OwnedSequence sequence = model.NewSequence();
+  model.Append(sequence, prompt);
+  const size_t before = PagesHeld(model);
+  const OwnedSequence clone = Clone(sequence);
+  EXPECT_EQ(PagesHeld(model), before);
+  model.Append(clone, {prompt.data(), 1});
+  model.Append(sequence, {prompt.data(), 1});
+  EXPECT_EQ(PagesHeld(model), before + 1);
+}
+
+TEST_F(Memory, SequenceCallsThatRunOutOfMemoryChangeNothingAndLeakNothing) {
+  for (const std::string& path : {WriteLongLlama(20), paths[1]}) {
+    const TestModel model(path);
+    const auto start = [&] {
+      OwnedSequence sequence = model.NewSequence();
+      model.Append(sequence, std::span(prompt).first(10), weft_llm_output_none);
+      ThrowIfFailed(weft_llm_checkpoint_sequence(sequence.get()));
+      model.Append(sequence, prompt, weft_llm_output_none);
+      return sequence;
+    };
+    const std::string saved = Save(model, start());
+    const size_t held = sizes.size();
+    weft_status status = weft_status_out_of_memory;
+    for (size_t failures = 0; status != weft_status_success; ++failures) {
+      ASSERT_EQ(sizes.size(), held);
+      const OwnedSequence sequence = start();
+      failing_allocation = allocations + failures + 1;
+      status = Guard([&] {
+        Clone(Restore(model, saved));
+        ThrowIfFailed(weft_llm_checkpoint_sequence(sequence.get()));
+        Rewind(model, sequence, 30);
+      });
+      failing_allocation = 0;
+      ASSERT_TRUE(status == weft_status_success ||
+                  (status == weft_status_out_of_memory && Save(model, sequence) == saved));
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-// Tokenizers, samplers and generation through weft_llm.h.
+// Tokenizers, samplers, streams and generation through weft_llm.h.
 
 #include <gtest/gtest.h>
 
@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "test/files/paths.h"
+#include "test/models/chain_model.h"
 #include "test/models/random_rwkv.h"
 #include "test/models/random_transformer.h"
 #include "test/models/test_model.h"
@@ -39,17 +40,6 @@ std::string BytesOf(const OwnedTokenizer& tokenizer, int32_t token) {
   const char* bytes = nullptr;
   ThrowIfFailed(weft_llm_get_token_bytes(tokenizer.get(), token, &size, &bytes));
   return {bytes, size};
-}
-
-// A World vocabulary: the end token, then each byte at its value plus one.
-std::string WriteWorldBytes() {
-  std::string lines;
-  for (int byte = 0; byte < 256; ++byte) {
-    constexpr std::string_view kDigits = "0123456789abcdef";
-    lines += Concat(byte + 1, " b'\\x", kDigits.substr(byte / 16, 1), kDigits.substr(byte % 16, 1),
-                    "' 1\n");
-  }
-  return WriteTemporaryFile("world.txt", lines);
 }
 
 TEST(Tokenizer, LoadsFromAFileOfItsOwn) {
@@ -103,6 +93,90 @@ TEST(Sampler, TakesTheBestTokenOrNamesABadSetting) {
   EXPECT_EQ(token, 1);
   EXPECT_TRUE(FailedWith(Guard([] { NewSampler(std::nanf("")); }), weft_status_invalid_parameter,
                          "temperature"));
+}
+
+TEST(Sampler, TakesTheModelsDefaultsAndPenalizesTheSequencesTokens) {
+  const std::string folder = WriteChainModel({});
+  WriteFile(folder + "/rwkv_vocab_v20230424.txt", ReadFile(WriteWorldBytes()));
+  WriteFile(folder + "/generation_config.json",
+            R"({"do_sample": true, "top_k": 1, "repetition_penalty": 3})");
+  weft_llm_sampling sampling{};
+  ASSERT_EQ(weft_llm_get_default_sampling(OpenTokenizer(folder).get(), &sampling),
+            weft_status_success);
+  const auto sampler = CreateOwned<OwnedSampler>(weft_llm_create_sampler_with, &sampling);
+  const TestModel model(folder);
+  const OwnedSequence sequence = model.NewSequence();
+  model.Append(sequence, Tokens{1});
+  const std::array<float, 3> logits = {0, 2, 1};
+  int32_t token = 0;
+  ASSERT_EQ(weft_llm_sample_next(sampler.get(), sequence.get(), 3, logits.data(), &token),
+            weft_status_success);
+  EXPECT_EQ(token, 2);
+}
+
+using OwnedStream = Owned<weft_llm_stream_t, weft_llm_delete_stream>;
+
+// The text that these bytes' tokens give, with a bar where a stop string ends it.
+std::string Read(const OwnedStream& stream, std::string_view bytes, bool are_last = false) {
+  std::string text;
+  for (const char& byte : bytes) {
+    weft_llm_piece piece{};
+    ThrowIfFailed(weft_llm_read_token(stream.get(), byte + 1,
+                                      are_last && &byte == &bytes.back() ? 1 : 0, &piece));
+    text += Concat(std::string_view(piece.text, piece.text_size),
+                   piece.stop == weft_llm_stop_string ? "|" : "");
+  }
+  return text;
+}
+
+TEST(Stream, HoldsBackWhatMayBeginAStopString) {
+  // The stream outlives its tokenizer's handle.
+  const auto stream =
+      CreateOwned<OwnedStream>(weft_llm_create_stream, OpenTokenizer(WriteWorldBytes()).get());
+  const std::array strings = {"\nUser:", ""};
+  ASSERT_EQ(weft_llm_set_stop_strings(stream.get(), 1, strings.data()), weft_status_success);
+  EXPECT_TRUE(FailedWith(weft_llm_set_stop_strings(stream.get(), 2, strings.data()),
+                         weft_status_invalid_parameter, "empty"));
+  EXPECT_EQ(Read(stream, "a\nUs"), "a");
+  EXPECT_EQ(Read(stream, "!\nUs", true), "\nUs!\nUs");
+  EXPECT_EQ(Read(stream, "b\nUser:"), "b|");
+  EXPECT_EQ(Read(stream, "c\n\xff"), "c\n");  // That byte stands for the end token.
+}
+
+std::string Spelled(const auto& encode) {
+  size_t count = 0;
+  const int32_t* tokens = nullptr;
+  ThrowIfFailed(encode(&count, &tokens));
+  std::string text;
+  for (const int32_t token : std::span(tokens, count)) text += static_cast<char>(token - 1);
+  return text;
+}
+
+TEST(Chat, EncodesOnlyTheNewTurnAndCountsItOnceItIsAnswered) {
+  const OwnedTokenizer tokenizer = OpenTokenizer(WriteWorldBytes());
+  const auto chat =
+      CreateOwned<OwnedStream>(weft_llm_create_chat, tokenizer.get(), "rwkv-world", "S");
+  const std::string begin = "\xff";  // Token 0.
+  const auto turn = [&](const char* text) {
+    return Spelled([&](auto... out) { return weft_llm_encode_turn(chat.get(), 1, text, out...); });
+  };
+  EXPECT_TRUE(FailedWith(Guard([&] { Read(chat, "a"); }), weft_status_invalid_state, "no turn"));
+  turn("0");
+  EXPECT_EQ(turn("1"), begin + "System: S\n\nUser: 1\n\nAssistant:");
+  EXPECT_EQ(Read(chat, " ab\n\n"), "ab|");
+  turn("0");
+  EXPECT_EQ(turn("2"), "\nUser: 2\n\nAssistant:");
+  EXPECT_EQ(Read(chat, " c\n"), "c");
+  EXPECT_EQ(turn("3"), "\n\nUser: 3\n\nAssistant:");
+  EXPECT_EQ(Read(chat, " d"), "d");
+
+  const std::array<weft_llm_message, 3> messages = {{{weft_llm_role_user, 1, "a"},
+                                                     {weft_llm_role_assistant, 1, "b"},
+                                                     {weft_llm_role_user, 1, "c"}}};
+  EXPECT_EQ(Spelled([&](auto... out) {
+              return weft_llm_encode_conversation(chat.get(), 3, messages.data(), out...);
+            }),
+            begin + "User: a\n\nAssistant: b\n\nUser: c\n\nAssistant:");
 }
 
 struct Generated {
@@ -166,22 +240,6 @@ TEST(Generate, DependsOnTheSeedAndStopsOnRequest) {
   EXPECT_NE(sample(5).tokens, sample(6).tokens);
   EXPECT_TRUE(FailedWith(Guard([&] { Generate(model, path, {}, 1); }),
                          weft_status_invalid_parameter, "the prompt has no tokens"));
-}
-
-// A Llama whose layers add nothing, and in which each token of `chain` calls for the next.
-std::string WriteChainModel(const Tokens& chain) {
-  RandomLlama llama;
-  for (auto& [name, tensor] : llama.weights.tensors) {
-    if (name.find("_proj") != std::string::npos) std::ranges::fill(tensor.values, 0);
-  }
-  for (const size_t offset : {0, 1}) {
-    const char* name = offset == 0 ? "model.embed_tokens.weight" : "lm_head.weight";
-    llama.weights.Add(name, {257, kTransformerWidth}, 0, 0);
-    for (size_t i = 0; i + 1 < chain.size(); ++i) {
-      llama.weights.tensors[name].values[chain[i + offset] * kTransformerWidth + i] = 1;
-    }
-  }
-  return llama.WriteFolder();
 }
 
 TEST(Generate, HoldsBackHalfACharacterAndStopsAtTheEndToken) {

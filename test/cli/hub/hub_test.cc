@@ -24,7 +24,14 @@ using testing::IsEmpty;
 constexpr const char* kModel = "hf:owner/name";
 constexpr const char* kWeights = "0123456789abcdefghij";
 
-std::string Etag(const std::string& contents) { return Concat(std::hash<std::string>()(contents)); }
+// The hashes are those of sha256sum and git hash-object. Other contents get an ETag that is no
+// hash.
+std::string Etag(const std::string& contents) {
+  if (contents == kWeights)
+    return "6bc14bdc4517a7a682c6910de2e2946eb8e1ecd04090728fef6d092a7ceb62c5";
+  if (contents == "{}") return "9e26dfeeb6e641a33dae4961196235bdb965b21b";
+  return Concat(std::hash<std::string>()(contents));
+}
 
 // Like the real hub, the mock redirects JSON files within itself and others to a second server.
 class HubTest : public testing::Test {
@@ -155,12 +162,66 @@ TEST_F(HubTest, DownloadsANamedFileAndListsTheChoices) {
   files = {{"q4/a b#.gguf", "four"}, {"q8.gguf", "eight"}};
   EXPECT_EQ(ReadFile(ResolveModelPath("hf:owner/name/q4/a b#.gguf")), "four");
   ExpectRefused(kModel, "hf:OWNER/NAME/FILE: q4/a b#.gguf, q8.gguf");
-  ExpectRefused("hf:owner/name/q5.gguf", "has no file 'q5.gguf'; name one of its GGUF files");
+  ExpectRefused("hf:owner/name/q5.gguf", "has no file 'q5.gguf'; name one of its models");
 }
 
 TEST_F(HubTest, NamedSafetensorsFileComesWithItsConfig) {
   const fs::path file = ResolveModelPath("hf:owner/name/model.safetensors");
   EXPECT_EQ(ReadFile(file.parent_path() / "config.json"), "{}");
+}
+
+TEST_F(HubTest, DownloadsWhatEachKindOfModelNeeds) {
+  using Names = std::set<std::string>;
+  const auto expect_fetched = [&](const char* file, const Names& needed, const Names& unused) {
+    ++commit[0];
+    files.clear();
+    for (const Names& names : {needed, unused}) {
+      for (const std::string& name : names) {
+        files[name] =
+            name.ends_with("index.json") ? R"({"weight_map": {"a": "1.bin", "b": "2.bin"}})" : name;
+      }
+    }
+    const std::string path = ResolveModelPath(Concat(kModel, file));
+    Names fetched;
+    for (const auto& entry : fs::directory_iterator(cached + "/snapshots/" + commit))
+      fetched.insert(entry.path().filename());
+    EXPECT_EQ(fetched, needed);
+    refusal = {.status = 503};
+    EXPECT_EQ(ResolveModelPath(Concat(kModel, file)), path);
+    fs::remove(Concat(cached, "/snapshots/", commit, "/", *needed.begin()));
+    ExpectRefused(Concat(kModel, file), "HTTP 503");
+    refusal.reset();
+  };
+  expect_fetched("",
+                 {"config.json", "generation_config.json", "model.safetensors", "tokenizer.json",
+                  "tokenizer_config.json"},
+                 {"README.md", "tokenizer.model"});
+  const Names sharded = {"1.bin",
+                         "2.bin",
+                         "config.json",
+                         "chat_template.jinja",
+                         "pytorch_model.bin.index.json",
+                         "tokenizer.model"};
+  expect_fetched("", sharded, {"3.bin"});
+  expect_fetched("/2.bin", sharded, {"3.bin"});
+  expect_fetched("/m-00002-of-00002.gguf", {"m-00001-of-00002.gguf", "m-00002-of-00002.gguf"},
+                 {"config.json", "n.gguf"});
+  expect_fetched("/m.pth", {"m.pth", "rwkv_vocab_v20230424.txt"}, {"n.pth"});
+}
+
+TEST_F(HubTest, ChecksTheHashOfLargeAndSmallFiles) {
+  forged_body = std::string(20, 'x');
+  ExpectRefused(kModel, "model.safetensors: the download is damaged", weft_status_file_invalid);
+  EXPECT_FALSE(fs::exists(blob));
+  forged_body.reset();
+  WriteFile(blob + ".incomplete", "bad");
+  TakeStorageRanges();
+  EXPECT_EQ(FetchWeights(), kWeights);
+  EXPECT_THAT(TakeStorageRanges(), ElementsAre("bytes=3-", ""));
+
+  files["new.json"] = "[]";
+  forged_etag = std::string(40, 'f');
+  ExpectRefused("hf:owner/name/new.json", "the download is damaged", weft_status_file_invalid);
 }
 
 TEST_F(HubTest, CachedModelNeedsNoHub) {
