@@ -1,2 +1,3 @@
 #!/bin/sh
-exec "${WEFT_TEST_PYTHON:-python3}" "$@"
+# The system's interpreter is the one that sees the package python3-numpy.
+exec "${WEFT_TEST_PYTHON:-/usr/bin/python3}" "$@"
