@@ -98,7 +98,7 @@ void MultiplyBy(const GemmTask& task) {
       .deep_chunk = Arithmetic::kDeepChunk,
       .shallow_chunk = Arithmetic::kShallowChunk,
       .most_few_rows = kReadsPacked ? Format::kMostRowsOnPacked : 16,
-      .unpack = Arithmetic::template Unpack<Format>,
+      .unpack = std::is_same_v<Packed, Unpacked> ? nullptr : Arithmetic::template Unpack<Format>,
       .full_tile_rows = Arithmetic::kFullTileRows,
       .full_tile = Arithmetic::template Tile<Arithmetic::kFullTileRows, 1, Unpacked>,
       .short_tiles =

@@ -38,6 +38,12 @@ struct InspectionTest : TierTest {
 
   Array Rows(size_t rows) { return RandomArray(random, {rows, kInputs}); }
 
+  Arrays Expect(const Arrays& inputs) const {
+    GraphRunner plain(graph);
+    plain.Reshape(inputs);
+    return plain.Invoke(inputs);
+  }
+
   static weft_runtime_info InfoOf(weft_runtime_t runtime) {
     weft_runtime_info info;
     Check(weft_get_runtime_info(runtime, &info));
@@ -56,7 +62,6 @@ struct InspectionTest : TierTest {
 
 TEST_F(InspectionTest, ARuntimeStaysSetUpWhenAnotherGrowsTheirWorkspace) {
   const Arrays inputs = {Rows(3), Rows(3)};
-  const Arrays expected = GraphRunner(graph).Invoke(inputs);
   weft_workspace_t workspace = nullptr;
   Check(weft_create_workspace(&workspace));
   GraphRunner small(graph, nullptr, 0, workspace);
@@ -65,21 +70,21 @@ TEST_F(InspectionTest, ARuntimeStaysSetUpWhenAnotherGrowsTheirWorkspace) {
     GraphRunner large(graph, nullptr, 0, workspace);
     Check(weft_release_workspace(workspace));
     const Arrays many = {Rows(2000), Rows(2000)};
-    EXPECT_TRUE(Identical(large.Invoke(many), GraphRunner(graph).Invoke(many)));
+    large.Reshape(many);
+    EXPECT_TRUE(Identical(large.Invoke(many), Expect(many)));
     EXPECT_GE(InfoOf(large.runtime()).arena_bytes, 2000 * (kInputs + kOutputs) * sizeof(float));
     EXPECT_EQ(InfoOf(small.runtime()).workspace_bytes, InfoOf(large.runtime()).arena_bytes);
     EXPECT_LT(InfoOf(small.runtime()).arena_bytes, 4096);
   }
   Check(weft_invoke_runtime(small.runtime()));
-  EXPECT_TRUE(Identical(outputs, expected));
+  EXPECT_TRUE(Identical(outputs, Expect(inputs)));
 }
 
 TEST_F(InspectionTest, AProfileCountsWorkAndTimeUntilItIsReset) {
   GraphRunner runner(graph, Pool(2), WEFT_FLAG_PROFILE);
   const Arrays inputs = {Rows(500), Rows(500)};
-  for (int i = 0; i < 2; ++i) {
-    EXPECT_TRUE(Identical(runner.Invoke(inputs), GraphRunner(graph).Invoke(inputs)));
-  }
+  runner.Reshape(inputs);
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(Identical(runner.Invoke(inputs), Expect(inputs)));
   ASSERT_EQ(InfoOf(runner.runtime()).num_nodes, 3);
   const weft_node_info node = NodeOf(runner.runtime(), 1);
   EXPECT_STREQ(node.name, "fully_connected");

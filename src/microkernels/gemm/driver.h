@@ -40,6 +40,7 @@ struct Scheme {
   size_t shallow_chunk;
   size_t most_few_rows;
 
+  // Null if the weights are packed as the full tile reads them.
   void (*unpack)(const std::byte* weights, size_t depth, std::byte* unpacked);
   size_t full_tile_rows;
   TileFunction full_tile;                     // Reads unpacked weights.
@@ -82,12 +83,14 @@ inline void MultiplyOneRow(const Scheme& scheme, const GemmTask& task) {
 
 inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
   const bool many_rows = task.rows > scheme.most_few_rows;
-  const bool unpacks = many_rows || !scheme.short_tiles_read_packed;
+  const bool has_full_tiles = many_rows || !scheme.short_tiles_read_packed;
+  const bool unpacks = has_full_tiles && scheme.unpack != nullptr;
   const size_t chunk = many_rows ? scheme.deep_chunk : scheme.shallow_chunk;
-  const size_t full_tiles = unpacks ? task.rows / scheme.full_tile_rows : 0;
+  const size_t full_tiles = has_full_tiles ? task.rows / scheme.full_tile_rows : 0;
   const size_t full_rows = full_tiles * scheme.full_tile_rows;
   const size_t tallest = scheme.short_tiles.size();
-  const size_t passes = full_tiles + (task.rows - full_rows + tallest - 1) / tallest;
+  const size_t short_tiles = (task.rows - full_rows + tallest - 1) / tallest;
+  const size_t passes = full_tiles + short_tiles;
   const size_t pace = (scheme.BytesPerElement() + passes - 1) / passes;
   const size_t stride = scheme.row_stride(task.depth);
 
@@ -100,7 +103,7 @@ inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
       // While several tiles pass over this chunk, they fetch the next one between them.
       TileCall call = {
           .activations = {task.activations + scheme.ElementsIn(k) * scheme.element_bytes, stride},
-          .weights = task.scratch,
+          .weights = unpacks ? task.scratch : weights,
           .depth = depth,
           .output = task.output.From(0, panel * kPanelColumns),
           .resume = k > 0,
@@ -115,8 +118,8 @@ inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
       if (unpacks) scheme.unpack(weights, depth, task.scratch);
       for (size_t i = 0; i < full_tiles; ++i) run(scheme.full_tile, scheme.full_tile_rows);
       if (scheme.short_tiles_read_packed) call.weights = weights;
-      for (size_t row = full_rows; row < task.rows; row += tallest) {
-        const size_t rows = Least(tallest, task.rows - row);
+      for (size_t i = 0; i < short_tiles; ++i) {  // Evenly, since a low tile waits on its sums.
+        const size_t rows = (task.rows - full_rows + i) / short_tiles;
         run(scheme.short_tiles[rows - 1], rows);
       }
       weights += bytes;
