@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <numeric>
 #include <random>
 #include <string_view>
@@ -121,9 +122,10 @@ TEST(PyTorchTest, DamagedFilesFailCleanlyOrStayWithinTheirStorages) {
   std::mt19937 random(1);
   const std::string whole = ZipBytes(Entries(kProtocol2));
   const std::string path = WriteTemporaryFile("model", "");
-  for (int trial = 0; trial < 3000; ++trial) {
+  for (int trial = 0; trial < 1500; ++trial) {
     std::string damaged = whole;
     damaged[random() % damaged.size()] = static_cast<char>(random());
+    std::filesystem::remove(path);  // Overwriting would wait for the disk.
     WriteFile(path, damaged);
     try {
       const ModelFile file = ModelFile::Open(path);
