@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace weft::test {
 
@@ -25,6 +26,12 @@ void RandomWeights::AddNorm(const std::string& name, size_t width, bool bias) {
 void RandomWeights::AddLinear(const std::string& name, size_t outputs, size_t inputs, bool bias) {
   AddMatrix(name + ".weight", {outputs, inputs});
   if (bias) Add(name + ".bias", {outputs}, -0.5, 0.5);
+}
+
+void RandomWeights::Rename(const std::string& from, const std::string& to) {
+  auto node = tensors.extract(from);
+  node.key() = to;
+  tensors.insert(std::move(node));
 }
 
 std::vector<TestTensor> RandomWeights::Encode() const {
@@ -87,6 +94,17 @@ Row RandomWeights::RmsNorm(const std::string& name, const Row& x, double epsilon
   Row y = Vector(name + ".weight");
   for (size_t i = 0; i < y.size(); ++i) y[i] *= x[i] / std::sqrt(mean_square + epsilon);
   return y;
+}
+
+void Transpose(RandomWeights::Tensor& tensor) {
+  const std::vector<float> original = tensor.values;
+  size_t& rows = tensor.shape[tensor.shape.size() - 2];
+  size_t& columns = tensor.shape.back();
+  for (size_t i = 0; i < original.size(); ++i) {
+    const size_t within = i % (rows * columns);
+    tensor.values[i - within + within % columns * rows + within / columns] = original[i];
+  }
+  std::swap(rows, columns);
 }
 
 std::vector<int32_t> RandomTokens(size_t count, size_t vocabulary, uint64_t seed) {

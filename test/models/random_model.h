@@ -28,6 +28,7 @@ class RandomWeights {
   // Adds "weight" near 1 and, if asked, "bias" near 0.
   void AddNorm(const std::string& name, size_t width, bool bias = true);
   void AddLinear(const std::string& name, size_t outputs, size_t inputs, bool bias = false);
+  void Rename(const std::string& from, const std::string& to);
 
   std::vector<TestTensor> Encode() const;
 
@@ -46,6 +47,9 @@ class RandomWeights {
  private:
   Random random_;
 };
+
+// Exchanges the last two axes.
+void Transpose(RandomWeights::Tensor& tensor);
 
 std::vector<int32_t> RandomTokens(size_t count, size_t vocabulary, uint64_t seed = 1);
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "src/base/error.h"
 #include "test/files/paths.h"
 
 namespace weft::test {
@@ -93,15 +94,20 @@ std::string GgufName(std::string name) {
                                                             {"ln2", "attn_norm_2"},
                                                             {"att.ln_x", "time_mix_ln"},
                                                             {"att.x_rwkvag", "time_mix_lerp_fused"},
-                                                            {"ffn.x_k", "channel_mix_lerp_k"}};
+                                                            {"ffn.x_k", "channel_mix_lerp_k"},
+                                                            {"att.time_maa_w1", "time_mix_w1"},
+                                                            {"att.time_maa_w2", "time_mix_w2"},
+                                                            {"att.time_faaaa", "time_mix_first"}};
   const std::string suffix = name.ends_with(".bias") ? ".bias" : ".weight";
   if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
   if (kNames.contains(name)) return kNames.at(name) + suffix;
   const std::string block = "blk." + name.substr(std::string("blocks.").size(), 2);
   const std::string part = name.substr(std::string("blocks.0.").size());
   if (kNames.contains(part)) return block + kNames.at(part) + suffix;
-  return block + (part.starts_with("att.") ? "time_mix_" : "channel_mix_") + part.substr(4) +
-         suffix;
+  std::string rest = part.substr(4);
+  if (rest.starts_with("time_")) rest = rest.substr(5);
+  if (rest.starts_with("maa_")) rest = "lerp_" + rest.substr(4);
+  return block + (part.starts_with("att.") ? "time_mix_" : "channel_mix_") + rest + suffix;
 }
 
 }  // namespace
@@ -120,11 +126,19 @@ std::string RandomRwkv::WriteBin() const {
   return WriteTemporaryFile("rwkv.bin", RwkvBinBytes(header, weights.Encode()));
 }
 
-std::string RandomRwkv::WriteGguf() const {
+std::string RandomRwkv::WriteGguf(uint32_t halve_every) const {
   RandomWeights stored = weights;
   for (const char* index : {"0", "1", "2"}) {  // The converter's placeholders.
+    if (version != RwkvVersion::k7) break;
     stored.tensors[std::string("blocks.0.att.v") + index] =
         weights.tensors.at(std::string("blocks.0.att.a") + index);
+  }
+  for (size_t layer = 0; halve_every != 0 && layer < kLayers; ++layer) {
+    for (const char* name : {".att.output.weight", ".ffn.value.weight"}) {
+      for (float& value : stored.tensors.at(Concat("blocks.", layer, name)).values) {
+        value /= static_cast<float>(1 << layer / halve_every);
+      }
+    }
   }
   std::vector<TestTensor> tensors = stored.Encode();
   for (TestTensor& tensor : tensors) {
@@ -132,11 +146,14 @@ std::string RandomRwkv::WriteGguf() const {
     if (tensor.name.ends_with("x_rwkvag")) tensor.shape = {6, 1, 1, kWidth};
     tensor.name = GgufName(tensor.name);
   }
-  const std::vector<GgufEntry> metadata = {
-      {"general.architecture", std::string("rwkv7")}, {"rwkv7.context_length", uint32_t{1048576}},
-      {"rwkv7.embedding_length", uint32_t{kWidth}},   {"rwkv7.block_count", uint32_t{kLayers}},
-      {"rwkv7.attention.head_count", uint32_t{0}},    {"rwkv7.attention.layer_norm_epsilon", 1e-5F},
-      {"rwkv7.wkv.head_size", uint32_t{kHeadSize}}};
+  const std::string architecture = version == RwkvVersion::k7 ? "rwkv7" : "rwkv6";
+  std::vector<GgufEntry> metadata = {
+      {"context_length", uint32_t{1048576}},   {"embedding_length", uint32_t{kWidth}},
+      {"block_count", uint32_t{kLayers}},      {"attention.head_count", uint32_t{0}},
+      {"attention.layer_norm_epsilon", 1e-5F}, {"wkv.head_size", uint32_t{kHeadSize}},
+      {"rescale_every_n_layers", halve_every}};
+  for (GgufEntry& entry : metadata) entry.key = Concat(architecture, ".", entry.key);
+  metadata.push_back({"general.architecture", architecture});
   return WriteTemporaryFile("rwkv.gguf", GgufBytes(metadata, tensors));
 }
 

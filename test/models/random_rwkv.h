@@ -20,12 +20,14 @@ struct RandomRwkv {
 
   explicit RandomRwkv(RwkvVersion rwkv_version, size_t vocabulary_size = 70);
 
-  // These return the path of a temporary file. GGUF is for version 7 only.
+  // These return the path of a temporary file. GGUF is for version 7, and for version 6 with
+  // its shares apart, as in older files.
   std::string WriteBin() const;
-  std::string WriteGguf() const;
+  std::string WriteGguf(uint32_t halve_every = 0) const;
 
   RwkvVersion version;
   size_t vocabulary;
+  double head_epsilon = version < RwkvVersion::k6 ? 1e-5 : 64e-5;  // For the reference.
   RandomWeights weights;
 };
 

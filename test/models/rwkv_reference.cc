@@ -31,6 +31,7 @@ class Layer {
  public:
   Layer(const RandomRwkv& model, size_t index)
       : version_(model.version),
+        head_epsilon_(model.head_epsilon),
         weights_(model.weights),
         block_("blocks." + std::to_string(index) + "."),
         att_(block_ + "att.") {}
@@ -140,8 +141,7 @@ class Layer {
         Z(i, j) = w[parameter] * Z(i, j) + k[i] * v[j];
       }
     }
-    Row y =
-        weights_.LayerNorm(att_ + "ln_x", o, version_ == RwkvVersion::k6 ? 64e-5 : 1e-5, kHeads);
+    Row y = weights_.LayerNorm(att_ + "ln_x", o, head_epsilon_, kHeads);
     if (per_head) return y;
     const Row g = weights_.Linear(att_ + "gate", TimeInput(n, 'g'));
     for (size_t c = 0; c < kWidth; ++c) y[c] *= g[c] * Logistic(g[c]);
@@ -188,7 +188,7 @@ class Layer {
         o[j] += Z(i, j) * r[i];
       }
     }
-    Row y = weights_.LayerNorm(att_ + "ln_x", o, 64e-5, kHeads);
+    Row y = weights_.LayerNorm(att_ + "ln_x", o, head_epsilon_, kHeads);
     for (size_t c = 0; c < kWidth; ++c) y[c] = (y[c] + beta[c / kHeadSize] * v[c]) * g[c];
     return y;
   }
@@ -197,6 +197,7 @@ class Layer {
   double& Z(size_t key, size_t value) { return z_[key * kHeadSize + value % kHeadSize]; }
 
   RwkvVersion version_;
+  double head_epsilon_;
   const RandomWeights& weights_;
   std::string block_;
   std::string att_;

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string_view>
 
+#include "src/base/error.h"
 #include "src/files/model_file.h"
-#include "src/models/graph/checkpoint.h"
-#include "src/models/graph/layers.h"
+#include "src/models/checkpoint/checkpoint.h"
 
 namespace weft::models {
+
+class Importer;
+struct Module;
 
 struct Dimensions {
   size_t vocabulary;
@@ -18,25 +20,32 @@ struct Dimensions {
   size_t context_limit;  // 0 for none.
 };
 
-// Each defines a whole graph, from the tokens to the logits.
-Dimensions BuildGpt2(const Module& model);
-Dimensions BuildLlama(const Module& model);
-Dimensions BuildRwkv4(const Module& model);
-Dimensions BuildRwkv5(const Module& model);
-Dimensions BuildRwkv6(const Module& model);
-Dimensions BuildRwkv7(const Module& model);
-
 struct Architecture {
-  const char* name;
+  const char* name;             // In GGUF.
+  std::string_view model_type;  // In config.json. RWKV's versions go by their tensors instead.
+  // Gives any other source the form that it has in GGUF.
+  void (*import)(Importer& importer);
+  // Defines a whole graph from that form, from the tokens to the logits.
   Dimensions (*build)(const Module& model);
-  std::string_view embedding;       // The name of the tensor with a row for each token.
-  std::span<const Rename> renames;  // From the names that `build` uses to those of the file.
 };
 
-// Fails, naming what the file holds, if Weft lacks it.
-Architecture DetectArchitecture(const ModelFile& file);
+struct Source {
+  const Architecture& architecture;
+  Checkpoint checkpoint;
+};
 
-// Reads no weights.
+// Reads no weights. Fails, naming what the file holds, if Weft lacks it.
+Source OpenSource(const ModelFile& file);
 size_t ReadVocabularySize(const ModelFile& file);
+
+// A node or transform that refuses a file's dimensions does not know where they came from.
+decltype(auto) BlamingFile(const ModelFile& file, const auto& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (error.status() != weft_status_invalid_parameter) throw;
+    Fail(weft_status_file_invalid, file.path(), ": ", error.what());
+  }
+}
 
 }  // namespace weft::models

@@ -3,78 +3,83 @@
 #include <cmath>
 #include <vector>
 
-#include "src/models/architectures/architecture.h"
-#include "src/models/architectures/settings.h"
+#include "src/models/architectures/common.h"
+#include "src/models/checkpoint/transforms.h"
 #include "src/models/graph/functions.h"
 
 namespace weft::models {
 namespace {
 
-struct Config {
-  size_t width;
-  size_t layers;
-  size_t heads;
-  size_t context_limit;
-  float epsilon;
-  weft_unary_operator activation;
-  bool scale_by_head_size;
-  bool scale_by_depth;
-  bool transposed;  // The original's projections are convolutions, stored as [inputs, outputs].
-};
+constexpr std::string_view kScaleByDepth = "attention.scale_by_depth";
 
-// The defaults are those of transformers.
-Config ReadConfig(const Settings& settings) {
-  const Key heads = {"n_head", "attention.head_count"};
-  const Config config = {
-      .width = settings.Count({"n_embd", "embedding_length"}, 768),
-      .layers = settings.Count({"n_layer", "block_count"}, 12),
-      .heads = settings.Count(heads, 12),
-      .context_limit = settings.Count({"n_positions", "context_length"}, 1024),
-      .epsilon = settings.Epsilon({"layer_norm_epsilon", "attention.layer_norm_epsilon"}, 1e-5),
-      .activation = settings.Activation({"activation_function"}, "gelu_new"),
-      .scale_by_head_size = settings.Get<bool>({"scale_attn_weights"}, true),
-      .scale_by_depth = settings.Get<bool>({"scale_attn_by_inverse_layer_idx"}, false),
-      .transposed = !settings.is_gguf(),
-  };
-  if (config.width % config.heads != 0) settings.Refuse(heads, "it must divide the width");
-  return config;
-}
+Value SelfAttention(const Module& block, Value x, size_t layer) {
+  const Settings& settings = block.settings();
+  const size_t heads = settings.Count(kHeads, {}, kMaxParts);
+  if (x.channels() % heads != 0) settings.Refuse(kHeads, "it must divide the width");
+  const size_t head_size = x.channels() / heads;
+  float scale = settings.Positive(kScoreScale, 1 / std::sqrt(static_cast<float>(head_size)));
+  if (settings.Get<bool>(kScaleByDepth, false)) scale /= static_cast<float>(layer + 1);
 
-Value SelfAttention(const Module& attention, Value x, const Config& config, size_t layer) {
-  const size_t head_size = config.width / config.heads;
-  float scale = config.scale_by_head_size ? 1 / std::sqrt(static_cast<float>(head_size)) : 1;
-  if (config.scale_by_depth) scale /= static_cast<float>(layer + 1);
-  const std::vector<Value> qkv =
-      Split(Linear(attention["c_attn"], x, 3 * x.width, config.transposed), 3);
-  return Attention(qkv[0], qkv[1], qkv[2], {config.heads, config.heads, head_size, scale});
-}
-
-Value FeedForward(const Module& mlp, Value x, const Config& config) {
-  const Value hidden = Linear(mlp["c_fc"], x, kAnySize, config.transposed);
-  return Linear(mlp["c_proj"], Apply(config.activation, hidden), x.width, config.transposed);
+  const std::vector<Value> qkv = SplitEvenly(Linear(block["attn_qkv"], x, 3 * x.channels()), 3);
+  return Attention(block.graph, {heads, heads, head_size, scale}, qkv[0], qkv[1], qkv[2]);
 }
 
 }  // namespace
 
 Dimensions BuildGpt2(const Module& model) {
-  const Settings settings(model.checkpoint->file());
-  const Config config = ReadConfig(settings);
-  const Module body = model["transformer"];
-  const Embeddings embeddings(body["wte"], model["lm_head"], config.width,
-                              settings.HasTiedHead(/*by_default=*/true));
+  const Settings& settings = model.settings();
+  const size_t width = settings.Count(kWidth);
+  const size_t layers = settings.Count(kLayers, {}, kMaxParts);
+  const size_t context_limit = settings.Count(kContext);
+  const float epsilon = settings.Positive(kLayerNormEpsilon, 1e-5F);
+  const weft_unary_operator activation = ReadActivation(settings, weft_unary_gelu_tanh);
+  const Embeddings embeddings(model, width);
 
-  Value x = embeddings.EmbedTokens();
-  x = x + EmbedPositions(body["wpe"], config.context_limit, config.width);
-  for (size_t layer = 0; layer < config.layers; ++layer) {
-    const Module block = body["h"][layer];
-    Value y = LayerNorm(block["ln_1"], x, config.epsilon);
-    y = SelfAttention(block["attn"], y, config, layer);
-    if (layer + 1 == config.layers) KeepOutputRows(x, y);
-    x = x + Linear(block["attn.c_proj"], y, x.width, config.transposed);
-    x = x + FeedForward(block["mlp"], LayerNorm(block["ln_2"], x, config.epsilon), config);
+  Value x = embeddings.EmbedTokens() + EmbedPositions(model["position_embd"], context_limit, width);
+  for (size_t layer = 0; layer < layers; ++layer) {
+    const Module block = model["blk"][layer];
+    Value y = SelfAttention(block, LayerNorm(block["attn_norm"], x, epsilon), layer);
+    if (layer + 1 == layers) KeepOutputRows(model.graph, x, y);
+    x = x + Linear(block["attn_output"], y, width);
+    y = Linear(block["ffn_up"], LayerNorm(block["ffn_norm"], x, epsilon));
+    x = x + Linear(block["ffn_down"], Apply(activation, y), width);
   }
-  const Value logits = embeddings.Logits(LayerNorm(body["ln_f"], x, config.epsilon));
-  return {logits.width, config.width, config.layers, config.context_limit};
+  embeddings.DefineLogits(LayerNorm(model["output_norm"], x, epsilon));
+  return {embeddings.vocabulary(), width, layers, context_limit};
+}
+
+void ImportGpt2(Importer& importer) {
+  importer.AddDefaults(R"({"activation_function": "gelu_new", "tie_word_embeddings": true})");
+  const Settings& config = importer.config();
+  importer.Set(kWidth, config.Count("n_embd", 768));
+  importer.Set(kLayers, config.Count("n_layer", 12, kMaxParts));
+  importer.Set(kHeads, config.Count("n_head", 12, kMaxParts));
+  importer.Set(kContext, config.Count("n_positions", 1024));
+  importer.Set(kLayerNormEpsilon, config.Positive("layer_norm_epsilon", 1e-5F));
+  ImportActivation(importer, "activation_function");
+  if (!config.Get<bool>("scale_attn_weights", true)) importer.Set(kScoreScale, 1.0F);
+  if (config.Get<bool>("scale_attn_by_inverse_layer_idx", false)) importer.Set(kScaleByDepth, true);
+
+  // OpenAI's checkpoints were saved without their head.
+  if (importer.Has("wte.weight")) importer.set_renames({{"transformer.", ""}});
+  ImportEmbeddings(importer, "transformer.wte", "lm_head");
+  const Mapping model = {&importer, "", "transformer."};
+  model.Copy({{"position_embd", "wpe"}});
+  model.Copy({{"output_norm", "ln_f"}}, Bias::kRequired);
+  for (const Mapping& block : MapBlocks(importer, "transformer.h.")) {
+    block.Copy({{"attn_norm", "ln_1"},
+                {"attn_qkv", "attn.c_attn"},
+                {"attn_output", "attn.c_proj"},
+                {"ffn_norm", "ln_2"},
+                {"ffn_up", "mlp.c_fc"},
+                {"ffn_down", "mlp.c_proj"}},
+               Bias::kRequired);
+  }
+  // The original's projections are convolutions, stored as [inputs, outputs].
+  for (const char* name : {"attn_qkv", "attn_output", "ffn_up", "ffn_down"}) {
+    importer.Change(Concat(name, ".weight"), [](const FileTensor& w) { return Transposed(w); });
+  }
+  importer.Set(kFeedForwardWidth, importer.Outputs("blk.0.ffn_up"));
 }
 
 }  // namespace weft::models

@@ -1,62 +1,69 @@
 #include "src/models/architectures/rwkv.h"
 
-#include "src/base/error.h"
-#include "src/models/architectures/settings.h"
-
 namespace weft::models {
-namespace {
-
-Shifted Shift(Value x, size_t state_offset) { return {x, TokenShift(x, state_offset)}; }
-
-}  // namespace
-
-Value Shifted::MixCurrent(const Module& share) const {
-  return previous + (current - previous) * share.Vector(current.width);
-}
 
 Dimensions BuildRwkv(const Module& model, const Mixer& time_mix, const Mixer& channel_mix) {
-  const Settings settings(model.checkpoint->file());
-  const size_t width = settings.Count({"n_embed", "embedding_length"});
-  const size_t layers = settings.Count({"n_layer", "block_count"});
-  const float epsilon = settings.Epsilon({.gguf = "attention.layer_norm_epsilon"}, 1e-5);
-  settings.Expect<size_t>({"n_vocab"}, model["emb.weight"].Rows());
-  settings.Expect<size_t>({.gguf = "rescale_every_n_layers"}, 0);
-  const Embeddings embeddings(model["emb"], model["head"], width, /*tied=*/false);
+  const Settings& settings = model.settings();
+  const size_t width = settings.Count(kWidth);
+  const size_t layers = settings.Count(kLayers, {}, kMaxParts);
+  const float epsilon = settings.Positive(kLayerNormEpsilon, kUsualEpsilon);
+  // To keep f16 from overflowing, llama.cpp's converter halves the later layers' outputs.
+  const auto halve_every = settings.Get<size_t>("rescale_every_n_layers", 0);
+  const Embeddings embeddings(model, width);
 
-  Value x = LayerNorm(model["blocks.0.ln0"], embeddings.EmbedTokens(), epsilon);
+  Value x = LayerNorm(model["token_embd_norm"], embeddings.EmbedTokens(), epsilon);
   for (size_t layer = 0; layer < layers; ++layer) {
-    const Module block = model["blocks"][layer];
-    const size_t channel_state = model.graph->AddState(width);
-    const size_t time_state = model.graph->AddState(width);
+    const Module block = model["blk"][layer];
+    const Module att = block["time_mix_"];
+    const State channel_state = model.graph.AddState(width);
+    const State time_state = model.graph.AddState(width);
 
-    Shifted input = Shift(LayerNorm(block["ln1"], x, epsilon), time_state);
-    x = x + Linear(block["att.output"], time_mix(block["att"], input), width);
-    input = Shift(LayerNorm(block["ln2"], x, epsilon), channel_state);
-    if (layer + 1 == layers) KeepOutputRows(x, input.current, input.previous);
-    x = x + channel_mix(block["ffn"], input);
+    Value now = LayerNorm(block["attn_norm"], x, epsilon);
+    x = x + Linear(att["output"], time_mix(att, {now, TokenShift(time_state, now)}), width);
+    now = LayerNorm(block["attn_norm_2"], x, epsilon);
+    Value before = TokenShift(channel_state, now);
+    if (layer + 1 == layers) KeepOutputRows(model.graph, x, now, before);
+    x = x + channel_mix(block["channel_mix_"], {now, before});
+    if (halve_every != 0 && (layer + 1) % halve_every == 0) x = x * 0.5F;
   }
-  const Value logits = embeddings.Logits(LayerNorm(model["ln_out"], x, epsilon));
-  return {.vocabulary = logits.width, .width = width, .layers = layers};
+  embeddings.DefineLogits(
+      LayerNorm(model["output_norm"], x, settings.Positive(kOutputNormEpsilon, epsilon)));
+  return {.vocabulary = embeddings.vocabulary(), .width = width, .layers = layers};
+}
+
+std::vector<Value> ReadShares(const Module& att, std::string_view letters, size_t width) {
+  std::vector<Value> shares;
+  if (att["lerp_"][letters.substr(0, 1)].Exists()) {
+    for (const char& letter : letters) shares.push_back(att["lerp_"][{&letter, 1}].Vector(width));
+    return shares;
+  }
+  const std::vector<float> fused = att["lerp_fused"].Floats(letters.size() * width);
+  for (size_t start = 0; start < fused.size(); start += width) {
+    shares.push_back(att.graph.Constant({width}, &fused[start]));
+  }
+  return shares;
+}
+
+size_t ReadHeadSize(const Module& att, size_t width) {
+  const size_t head_size = att.settings().Count(kWkvHeadSize, {}, kMaxParts);
+  if (width % head_size != 0) att.settings().Refuse(kWkvHeadSize, "it must divide the width");
+  return head_size;
+}
+
+Value HeadNorm(const Module& att, Value x, size_t head_size) {
+  // The training code of versions 5 and 6 divides by 8 before a norm with the usual epsilon.
+  const float epsilon = att.settings().Positive(kHeadNormEpsilon, 64e-5F);
+  return GroupNorm(att["ln"], x, x.channels() / head_size, epsilon);
 }
 
 Value SquaredReluMlp(const Module& ffn, Value x_k) {
-  return Linear(ffn["value"], ReluSquared(Linear(ffn["key"], x_k)), x_k.width);
+  return Linear(ffn["value"], ReluSquared(Linear(ffn["key"], x_k)), x_k.channels());
 }
 
 Value GatedChannelMix(const Module& ffn, Value x_k, Value x_r) {
-  const Value r = Linear(ffn["receptance"], x_r, x_r.width);
+  const Value r = Linear(ffn["receptance"], x_r, x_r.channels());
   const Value y = SquaredReluMlp(ffn, x_k);
   return Sigmoid(r) * y;
-}
-
-size_t HeadSize(const Module& per_head, size_t width) {
-  const Settings settings(per_head.checkpoint->file());
-  const size_t divisor =
-      settings.is_gguf() ? settings.Count({.gguf = "wkv.head_size"}) : per_head.Rows();
-  if (width % divisor != 0) {
-    per_head.checkpoint->Reject(Concat("the width ", width, " is no whole number of heads"));
-  }
-  return settings.is_gguf() ? divisor : width / divisor;
 }
 
 }  // namespace weft::models

@@ -1,42 +1,60 @@
 // RWKV-5 "Eagle" (Peng et al., 2024), which is version 5.2, and its predecessor 5.1, which has no
 // gate and one decay and bonus for a whole head.
 
-#include <vector>
+#include <cmath>
 
-#include "src/models/architectures/rwkv.h"
+#include "src/models/architectures/rwkv_import.h"
 
 namespace weft::models {
 namespace {
 
-// rwkv.cpp's choice. The training code's scaling amounts to kHeadNormEpsilon.
-constexpr float kEpsilon = 1e-5F;
+Value TimeMix(const Module& att, const Shifted& x) {
+  const size_t width = x.width();
+  const size_t head_size = ReadHeadSize(att, width);
+  const bool gated = att["gate"].Exists();
+  const Value x_g = gated ? x.MixCurrent(att["lerp_g"]) : Value();
+  const auto [r, k, v] = Rwkv4Projections(att, x);
+  const Value g = gated ? Linear(att["gate"], x_g, width) : Value();
 
-Value RepeatOverHeads(const Module& per_head, size_t width, size_t head_size) {
-  std::vector<float> channels;
-  for (const float value : per_head.Floats(width / head_size)) {
-    channels.insert(channels.end(), head_size, value);
-  }
-  return per_head.graph->Constant(channels);
+  const Value w = att["decay"].Vector(width);
+  const Value wkv = Wkv6(att.graph, head_size, r, k, v, w, att["first"].Vector(width));
+  const Value y = HeadNorm(att, wkv, head_size);
+  return gated ? y * Silu(g) : y;
 }
 
-Value TimeMix(const Module& att, const Shifted& x) {
-  const size_t width = x.current.width;
-  const size_t head_size = HeadSize(att["time_decay"], width);
-  const bool gated = att["gate.weight"].Exists();
-  const auto [r, k, v] = Rwkv4Projections(att, x);
-  const auto parameter = [&](const Module& tensor) {
-    return gated ? tensor.Vector(width) : RepeatOverHeads(tensor, width, head_size);
-  };
-  const Value w = parameter(att["time_decay"]);
-  const Value u = parameter(att[gated ? "time_faaaa" : "time_first"]);
+// Repeats what a tensor holds only once for each head.
+FileTensor PerChannel(const FileTensor& tensor, size_t width, size_t head_size) {
+  if (tensor.ElementCount() == width) return Flattened(tensor);
+  RequireElements(tensor, width / head_size);
+  return Gathered(tensor, {width}, [head_size](size_t i) { return i / head_size; });
+}
 
-  const Value wkv = Wkv6(head_size, r, k, v, w, u);
-  const Value y = GroupNorm(att["ln_x"], wkv, width / head_size, kEpsilon);
-  return gated ? y * Silu(Linear(att["gate"], x.MixCurrent(att["time_mix_g"]), width)) : y;
+void ImportMixers(const Mixers& mixers) {
+  const Mapping& att = mixers.att;
+  const bool gated = att.Has("gate.weight");
+  CopyShares(att, "time_mix_", gated ? "kvrg" : "kvr");
+  if (gated) att.Copy({{"gate", "gate"}});
+  mixers.ImportHeads("time_decay");
+  mixers.ImportGatedChannelMix("time_mix_");
+
+  const bool logarithmic = !att.Has("time_faaaa");
+  FileTensor first = att.Read(logarithmic ? "time_first" : "time_faaaa");
+  FileTensor decay = att.Read("time_decay");
+  if (mixers.ready) {
+    att.importer->Set(kHeadNormEpsilon, kUsualEpsilon);  // rwkv.cpp's choice.
+  } else {
+    decay = Mapped(decay, [](float w) { return std::exp(-std::exp(w)); });
+    if (logarithmic) first = Mapped(first, [](float u) { return std::exp(u); });
+  }
+  const size_t head_size = att.importer->Count(kWkvHeadSize);
+  att.Add("decay", PerChannel(decay, mixers.width, head_size));
+  att.Add("first", PerChannel(first, mixers.width, head_size));
 }
 
 }  // namespace
 
 Dimensions BuildRwkv5(const Module& model) { return BuildRwkv(model, TimeMix, Rwkv4ChannelMix); }
+
+void ImportRwkv5(Importer& importer) { ImportRwkv(importer, ImportMixers); }
 
 }  // namespace weft::models

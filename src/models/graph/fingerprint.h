@@ -1,4 +1,4 @@
-// A hash that tells models apart. It guards against mistakes, not against forgery.
+// A hash that tells models apart. Saved states hold it, so its values must not change.
 #pragma once
 
 #include <cstddef>
@@ -8,27 +8,23 @@
 
 namespace weft::models {
 
-// 64-bit FNV-1a.
-class Fingerprint {
- public:
-  uint64_t value() const { return value_; }
-
-  void Add(std::span<const std::byte> bytes) {
-    constexpr uint64_t kPrime = 0x100000001b3;
-    for (const std::byte byte : bytes) value_ = (value_ ^ static_cast<uint64_t>(byte)) * kPrime;
+// 64-bit FNV-1a of `label` and of short runs from all over `values`, which is enough because
+// training changes all of a tensor. It guards against mistakes, not against forgery.
+inline uint64_t Fingerprint(std::string_view label, std::span<const std::byte> values = {}) {
+  constexpr uint64_t kPrime = 0x100000001b3;
+  constexpr size_t kRuns = 16;
+  constexpr size_t kRunBytes = 64;
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto add = [&](std::span<const std::byte> bytes) {
+    for (const std::byte byte : bytes) hash = (hash ^ static_cast<uint64_t>(byte)) * kPrime;
+  };
+  add(std::as_bytes(std::span(label)));
+  if (values.size() <= kRuns * kRunBytes) {
+    add(values);
+  } else {
+    for (size_t i = 0; i < kRuns; ++i) add(values.subspan(values.size() / kRuns * i, kRunBytes));
   }
-  void Add(std::string_view text) { Add(std::as_bytes(std::span(text))); }
-
-  // Training changes all of a tensor, so short runs from all over it are enough.
-  void AddSamples(std::span<const std::byte> bytes) {
-    constexpr size_t kRuns = 16;
-    constexpr size_t kRunBytes = 64;
-    if (bytes.size() <= kRuns * kRunBytes) return Add(bytes);
-    for (size_t i = 0; i < kRuns; ++i) Add(bytes.subspan(bytes.size() / kRuns * i, kRunBytes));
-  }
-
- private:
-  uint64_t value_ = 0xcbf29ce484222325;
-};
+  return hash;
+}
 
 }  // namespace weft::models

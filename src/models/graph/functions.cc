@@ -1,111 +1,65 @@
 #include "src/models/graph/functions.h"
 
-#include <algorithm>
-#include <initializer_list>
-
 namespace weft::models {
 namespace {
 
-Value Binary(weft_binary_operator function, Value a, Value b) {
-  return a.graph->Node(std::max(a.width, b.width), weft_define_binary, function, a.id, b.id);
-}
-
-Value Scalar(Graph* graph, float value) { return graph->Constant({&value, 1}); }
-
-Value Reshape(Value x, std::initializer_list<size_t> dims) {
-  return x.graph->Node(x.width, weft_define_static_reshape, dims.size(), dims.begin(), x.id);
-}
-
-// A node shaped like `x` whose last inputs are the sequences and their recurrent state.
-Value Recurrence(Value x, auto define, auto... arguments) {
-  Graph& graph = *x.graph;
-  return graph.Node(x.width, define, arguments..., graph.Input(kSequences), graph.Input(kStates));
+// The recurrences of versions 5 to 7, with a matrix for each head.
+Value MatrixRecurrence(Graph& graph, auto define, size_t head_size, Value first, auto... others) {
+  const State state = graph.AddState(first.channels() * head_size);
+  return NodeLike(first, define, head_size, state.offset, first, others..., state.sequences,
+                  state.table);
 }
 
 }  // namespace
 
-Value operator+(Value a, Value b) { return Binary(weft_binary_add, a, b); }
-Value operator-(Value a, Value b) { return Binary(weft_binary_subtract, a, b); }
-Value operator*(Value a, Value b) { return Binary(weft_binary_multiply, a, b); }
-Value operator+(Value a, float b) { return a + Scalar(a.graph, b); }
-Value operator-(Value a, float b) { return a - Scalar(a.graph, b); }
-Value operator*(Value a, float b) { return a * Scalar(a.graph, b); }
-
-Value Apply(weft_unary_operator function, Value x) {
-  return x.graph->Node(x.width, weft_define_unary, function, x.id);
-}
-
-Value OutputRows(Value x) {
-  return x.graph->Node(x.width, weft_define_gather, x.id, x.graph->Input(kOutputRows));
-}
-
-std::vector<Value> Split(Value x, size_t parts) {
-  const std::vector<size_t> widths(parts, x.width / parts);
-  std::vector<Value> outputs;
-  std::vector<uint32_t> ids;
-  for (const size_t width : widths) {
-    outputs.push_back(x.graph->Internal(width));
-    ids.push_back(outputs.back().id);
-  }
-  ThrowIfFailed(weft_define_split(x.graph->subgraph(), parts, widths.data(), x.id, ids.data(), 0));
-  return outputs;
+std::vector<Value> SplitEvenly(Value x, size_t parts) {
+  return Split(x, Dims(parts, x.channels() / parts));
 }
 
 Value SplitHeads(Value x, size_t head_size) {
-  return Reshape(x, {0, x.width / head_size, head_size});
+  return Reshape(x, {0, x.channels() / head_size, head_size});
 }
 
-Value MergeHeads(Value x) { return Reshape(x, {0, x.width}); }
+Value MergeHeads(Value x) { return Reshape(x, {0, x.dims()[1] * x.channels()}); }
 
 Value HeadSums(Value x, size_t head_size) {
-  return x.graph->Node(x.width / head_size, weft_define_row_sum, SplitHeads(x, head_size).id);
+  return Reduce(weft_reduce_sum, SplitHeads(x, head_size), {-1}, WEFT_FLAG_KEEP_DIMS);
 }
 
 Value NormalizeHeads(Value x, size_t head_size) {
   constexpr float kShortestLength = 1e-12F;  // As in torch.nn.functional.normalize.
-  return x.graph->Node(x.width, weft_define_norm, weft_norm_l2, x.width / head_size,
-                       kShortestLength, x.id, WEFT_INVALID_VALUE_ID, WEFT_INVALID_VALUE_ID);
+  return Normalize(weft_norm_l2, x, kShortestLength, {}, {}, x.channels() / head_size);
 }
 
-Value TokenShift(Value x, size_t state_offset) {
-  return Recurrence(x, weft_define_token_shift, state_offset, x.id);
-}
-
-Value Wkv4(Value key, Value value, Value decay, Value bonus) {
+Value Wkv4(Graph& graph, Value key, Value value, Value decay, Value bonus) {
   constexpr float kInitialExponent = -1e30F;
-  const size_t offset = key.graph->AddState(2 * key.width);
-  key.graph->AddState(key.width, kInitialExponent);
-  return Recurrence(key, weft_define_wkv4, offset, key.id, value.id, decay.id, bonus.id);
+  const State state = graph.AddState(2 * key.channels());
+  graph.AddState(key.channels(), kInitialExponent);
+  return NodeLike(key, weft_define_wkv4, state.offset, key, value, decay, bonus, state.sequences,
+                  state.table);
 }
 
-Value Wkv6(size_t head_size, Value receptance, Value key, Value value, Value decay, Value bonus) {
-  return Recurrence(key, weft_define_wkv6, head_size, key.graph->AddState(key.width * head_size),
-                    receptance.id, key.id, value.id, decay.id, bonus.id);
+Value Wkv6(Graph& graph, size_t head_size, Value receptance, Value key, Value value, Value decay,
+           Value bonus) {
+  return MatrixRecurrence(graph, weft_define_wkv6, head_size, receptance, key, value, decay, bonus);
 }
 
-Value Wkv7(size_t head_size, Value receptance, Value key, Value value, Value decay, Value probe,
-           Value removal) {
-  return Recurrence(key, weft_define_wkv7, head_size, key.graph->AddState(key.width * head_size),
-                    receptance.id, key.id, value.id, decay.id, probe.id, removal.id);
+Value Wkv7(Graph& graph, size_t head_size, Value receptance, Value key, Value value, Value decay,
+           Value probe, Value removal) {
+  return MatrixRecurrence(graph, weft_define_wkv7, head_size, receptance, key, value, decay, probe,
+                          removal);
 }
 
 Value Rotate(Value x, const Rotation& rotation) {
-  const Value heads = SplitHeads(x, rotation.table.width);
-  const Value output = x.graph->Internal(x.width);
-  ThrowIfFailed(weft_define_rope(x.graph->subgraph(), 0, heads.id, rotation.table.id, output.id,
-                                 rotation.flags));
-  return MergeHeads(output);
+  return MergeHeads(Rope(SplitHeads(x, rotation.table.channels()), rotation.table, rotation.flags));
 }
 
-Value Attention(Value query, Value key, Value value, weft_attention_params params) {
-  Graph& graph = *query.graph;
+Value Attention(Graph& graph, weft_attention_params params, Value query, Value key, Value value,
+                Value sinks) {
   params.cache_type = graph.precise() ? weft_datatype_fp32 : weft_datatype_fp16;
   size_t page_bytes = 0;
   ThrowIfFailed(weft_get_attention_page_size(&params, &page_bytes));
-  const PageTable table = graph.AddPageBytes(params.window, page_bytes);
-  params.state_offset = table.page_bytes;
-  return graph.Node(query.width, weft_define_attention, &params, query.id, key.id, value.id,
-                    WEFT_INVALID_VALUE_ID, graph.Input(kSequences), graph.Input(table.input));
+  return Attend(graph.AddPageBytes(params.window, page_bytes), params, query, key, value, sinks);
 }
 
 }  // namespace weft::models

@@ -4,12 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <span>
 #include <vector>
 
 #include "src/models/graph/c_api.h"
-#include "weft.h"
+#include "weft.hpp"
 
 namespace weft::models {
 
@@ -46,49 +44,25 @@ struct StateLayout {
   size_t page_bytes = 0;  // Of all tables together.
 };
 
-class Graph;
-
-// An f32 tensor with a row for each token, or one row for all tokens.
-struct Value {
-  Graph* graph;
-  uint32_t id;
-  size_t width;  // Elements in a row, over all heads.
-};
-
-class Graph {
+// Its values are f32, with a row for each token unless they are constants.
+class Graph : public Subgraph {
  public:
-  explicit Graph(bool precise);
+  explicit Graph(bool precise) : Subgraph(kExternalCount), precise_(precise) {}
 
-  weft_subgraph_t subgraph() const { return subgraph_.get(); }
+  weft_subgraph_t subgraph() const { return get(); }
   bool precise() const { return precise_; }
   const StateLayout& state_layout() const { return state_layout_; }
   bool Uses(External external) const { return used_[external]; }
 
-  // Defines an input on first use, so that a model binds only what it reads.
-  uint32_t Input(External input);
-  Value Constant(std::span<const float> values);
-  Value Internal(size_t width);
-  Value Logits(size_t width);
+  // Defines an external value on first use, so that a model binds only what it reads.
+  Value Use(External external);
 
-  // Adds the node of a weft_define_X whose last parameters are its output and its flags.
-  Value Node(size_t width, auto define, auto... arguments) {
-    const Value output = Internal(width);
-    ThrowIfFailed(define(subgraph(), arguments..., output.id, 0));
-    return output;
-  }
-
-  // Reserves the next part of each sequence's state, and returns its byte offset.
-  size_t AddState(size_t floats, float initial_value = 0);
-  // Reserves the next part of each page of this window's table, and returns the table as it was.
-  PageTable AddPageBytes(size_t window, size_t bytes);
+  // Reserves the next part of each sequence's recurrent state.
+  State AddState(size_t floats, float initial_value = 0);
+  // Reserves the next part of each page of this window's table.
+  State AddPageBytes(size_t window, size_t bytes);
 
  private:
-  uint32_t DefineValue(weft_datatype datatype, std::initializer_list<size_t> dims,
-                       const void* data = nullptr, uint32_t external_id = WEFT_INVALID_VALUE_ID,
-                       uint32_t flags = 0) const;
-
-  using Subgraph = Owned<weft_subgraph_t, weft_delete_subgraph>;
-  Subgraph subgraph_;
   bool precise_;
   std::array<bool, kExternalCount> used_{};
   StateLayout state_layout_;

@@ -1,82 +1,99 @@
 #include "src/models/graph/layers.h"
 
-#include <limits>
+#include <cmath>
+#include <cstdint>
+#include <numeric>
 
+#include "src/base/arithmetic.h"
 #include "src/base/error.h"
 
 namespace weft::models {
 namespace {
 
-Matrix Pack(const Module& matrix, const MatrixSpec& spec) {
-  return matrix.checkpoint->Pack(matrix.name, spec);
-}
-
-uint32_t OptionalVector(const Module& vector, size_t width) {
-  return vector.Exists() ? vector.Vector(width).id : WEFT_INVALID_VALUE_ID;
-}
-
-Value FullyConnected(Value x, const Matrix& matrix, uint32_t bias_id, Value output) {
-  constexpr float kNoClamp = std::numeric_limits<float>::infinity();
-  ThrowIfFailed(weft_define_fully_connected(x.graph->subgraph(), -kNoClamp, kNoClamp, x.id,
-                                            matrix.weights.get(), bias_id, output.id,
-                                            x.graph->precise() ? WEFT_FLAG_PRECISE : 0));
-  return output;
-}
-
-Value Norm(weft_norm norm, const Module& module, Value x, size_t groups, float epsilon,
-           uint32_t bias_id) {
-  return x.graph->Node(x.width, weft_define_norm, norm, groups, epsilon, x.id,
-                       module["weight"].Vector(x.width).id, bias_id);
-}
-
-Value Embed(Graph& graph, const Matrix& table, External indices) {
-  return graph.Node(table.inputs, weft_define_embedding, table.weights.get(), graph.Input(indices));
-}
+uint32_t FlagsOf(const Graph& graph) { return graph.precise() ? WEFT_FLAG_PRECISE : 0; }
 
 }  // namespace
 
 Module Module::operator[](std::string_view child) const {
-  return {graph, checkpoint, Concat(name, name.empty() ? "" : ".", child)};
+  return {graph, loader, Concat(name, name.empty() || name.ends_with('_') ? "" : ".", child)};
 }
 
-Value Project(const Module& matrix, Value x, MatrixSpec spec) {
-  spec.inputs = x.width;
-  const Matrix packed = Pack(matrix, spec);
-  return FullyConnected(x, packed, WEFT_INVALID_VALUE_ID, x.graph->Internal(packed.outputs));
+std::vector<float> Module::Floats(size_t count) const {
+  return loader.ReadFloats(name + ".weight", count);
 }
 
-Value Linear(const Module& module, Value x, size_t outputs, bool transposed) {
-  const Matrix packed =
-      Pack(module["weight"], {.outputs = outputs, .inputs = x.width, .transposed = transposed});
-  const uint32_t bias_id = OptionalVector(module["bias"], packed.outputs);
-  return FullyConnected(x, packed, bias_id, x.graph->Internal(packed.outputs));
+Matrices Module::Pack(size_t outputs, size_t inputs, size_t count) const {
+  return loader.Pack(name + ".weight", outputs, inputs, count);
 }
 
-Value RmsNorm(const Module& module, Value x, float epsilon) {
-  return Norm(weft_norm_rms, module, x, 1, epsilon, WEFT_INVALID_VALUE_ID);
+Value Module::BiasOf(const Dims& shape) const {
+  const size_t count = std::accumulate(shape.begin(), shape.end(), size_t{1}, CheckedProduct);
+  return graph.Constant(shape, loader.ReadFloats(name + ".bias", count).data());
+}
+
+Value Module::OptionalBias(const Dims& shape) const {
+  return loader.checkpoint().Has(name + ".bias") ? BiasOf(shape) : Value();
+}
+
+Value Project(Graph& graph, Value x, const Weights& weights, Value bias) {
+  return Linear(x, weights, bias, FlagsOf(graph));
+}
+
+Value Linear(const Module& module, Value x, size_t outputs, Value bias) {
+  const Matrices matrix = module.Pack(outputs, x.channels());
+  return Project(module.graph, x, matrix.weights[0],
+                 bias ? bias : module.OptionalBias({matrix.outputs}));
+}
+
+Value Experts(const Module& module, Value x, const Routing& routing, size_t outputs,
+              Value mixture) {
+  const Matrices matrices = module.Pack(outputs, x.channels(), routing.count);
+  std::vector<weft_weights_t> experts;
+  experts.reserve(routing.count);
+  for (const Weights& weights : matrices.weights) experts.push_back(weights.get());
+  return module.graph.Node(x.datatype(), FlagsOf(module.graph), weft_define_experts, experts.size(),
+                           experts.data(), x, routing.indices,
+                           module.OptionalBias({routing.count, matrices.outputs}), mixture);
+}
+
+Value RmsNorm(const Module& module, Value x, float epsilon, size_t heads) {
+  const std::vector<float> weight = module.Floats(x.channels() / heads);
+  std::vector<float> scale;
+  for (size_t head = 0; head < heads; ++head) {
+    scale.insert(scale.end(), weight.begin(), weight.end());
+  }
+  return Normalize(weft_norm_rms, x, epsilon, module.graph.Constant(scale), {}, heads);
 }
 
 Value GroupNorm(const Module& module, Value x, size_t groups, float epsilon) {
-  return Norm(weft_norm_layer, module, x, groups, epsilon, module["bias"].Vector(x.width).id);
+  const Value scale = module.Vector(x.channels());
+  return Normalize(weft_norm_layer, x, epsilon, scale, module.BiasOf({x.channels()}), groups);
 }
 
 Value EmbedPositions(const Module& module, size_t positions, size_t width) {
-  const Matrix table = Pack(module["weight"], {positions, width, MatrixRole::kSensitive});
-  return Embed(*module.graph, table, kPositions);
+  return Embed(module.graph.Use(kPositions), module.Pack(positions, width).weights[0]);
 }
 
-Embeddings::Embeddings(const Module& embedding, const Module& head, size_t width, bool tied)
-    : graph_(embedding.graph),
-      embedding_(
-          Pack(embedding["weight"],
-               {.inputs = width, .role = tied ? MatrixRole::kOutput : MatrixRole::kOrdinary})),
-      head_(tied ? embedding_
-                 : Pack(head["weight"], {embedding_.outputs, width, MatrixRole::kOutput})) {}
+Embeddings::Embeddings(const Module& model, size_t width)
+    : head_(model["output"]), embedding_(model["token_embd"].Pack(kAnySize, width)) {}
 
-Value Embeddings::EmbedTokens() const { return Embed(*graph_, embedding_, kTokens); }
+Value Embeddings::EmbedTokens() const {
+  return Embed(head_.graph.Use(kTokens), embedding_.weights[0]);
+}
 
-Value Embeddings::Logits(Value x) const {
-  return FullyConnected(x, head_, WEFT_INVALID_VALUE_ID, graph_->Logits(head_.outputs));
+void Embeddings::DefineLogits(Value x, float cap) const {
+  Graph& graph = head_.graph;
+  const Matrices untied = head_.Exists() ? head_.Pack(vocabulary(), x.channels()) : Matrices{};
+  const Weights& weights = (head_.Exists() ? untied : embedding_).weights[0];
+  const Value bias = head_.OptionalBias({vocabulary()});
+  if (cap == 0) {
+    graph.Add(weft_define_fully_connected, -INFINITY, INFINITY, x, weights.get(), bias,
+              graph.Use(kLogits), FlagsOf(graph));
+  } else {
+    graph.Add(weft_define_binary, weft_binary_multiply,
+              Tanh(Project(graph, x, weights, bias) / cap), graph.Constant({}, &cap),
+              graph.Use(kLogits), 0U);
+  }
 }
 
 }  // namespace weft::models

@@ -6,35 +6,48 @@
 #include <string_view>
 #include <vector>
 
-#include "src/models/graph/checkpoint.h"
+#include "src/models/checkpoint/settings.h"
 #include "src/models/graph/graph.h"
+#include "src/models/graph/loader.h"
 
 namespace weft::models {
 
-// A place in the checkpoint's tree of dotted names, such as model["blocks"][3]["att"].
+// A place in GGUF's tree of names, such as model["blk"][3]["attn_q"], with a tensor "weight" and
+// perhaps a "bias". Children follow a dot, or else the underscore that their parent ends in.
 struct Module {
-  Graph* graph;
-  Checkpoint* checkpoint;
-  std::string name;
+  Graph& graph;
+  Loader& loader;
+  std::string name = {};
 
   Module operator[](std::string_view child) const;
   Module operator[](size_t index) const { return (*this)[std::to_string(index)]; }
+  const Settings& settings() const { return loader.checkpoint().settings(); }
 
-  // These treat the module as one tensor.
-  bool Exists() const { return checkpoint->Has(name); }
-  size_t Rows() const { return checkpoint->Rows(name); }
-  std::vector<float> Floats(size_t count) const { return checkpoint->ReadFloats(name, count); }
-  Value Vector(size_t width) const { return graph->Constant(Floats(width)); }
+  // These concern the weight.
+  bool Exists() const { return loader.checkpoint().Has(name + ".weight"); }
+  std::vector<float> Floats(size_t count) const;
+  Value Vector(size_t width) const { return graph.Constant(Floats(width)); }
+  Matrices Pack(size_t outputs, size_t inputs, size_t count = 1) const;
+
+  Value BiasOf(const Dims& shape) const;
+  Value OptionalBias(const Dims& shape) const;
 };
 
-// Multiplies by one tensor. `spec.inputs` is the width of `x`.
-Value Project(const Module& matrix, Value x, MatrixSpec spec);
+Value Project(Graph& graph, Value x, const Weights& weights, Value bias = {});
+// Adds the module's own bias if it has one, unless `bias` is given.
+Value Linear(const Module& module, Value x, size_t outputs = kAnySize, Value bias = {});
 
-// Reads the tensors "weight" and, if it exists, "bias".
-Value Linear(const Module& module, Value x, size_t outputs = kAnySize, bool transposed = false);
+// The experts that each row goes to, of `count`.
+struct Routing {
+  size_t count;
+  Value indices;
+};
+// As weft_define_experts, with the matrices and biases that the module stacks.
+Value Experts(const Module& module, Value x, const Routing& routing, size_t outputs = kAnySize,
+              Value mixture = {});
 
-// These read "weight" and, except for the RMS norm, "bias".
-Value RmsNorm(const Module& module, Value x, float epsilon);
+// Normalizes each of `heads` parts of a row, and scales them all by the same weight.
+Value RmsNorm(const Module& module, Value x, float epsilon, size_t heads = 1);
 Value GroupNorm(const Module& module, Value x, size_t groups, float epsilon);
 inline Value LayerNorm(const Module& module, Value x, float epsilon) {
   return GroupNorm(module, x, 1, epsilon);
@@ -43,19 +56,19 @@ inline Value LayerNorm(const Module& module, Value x, float epsilon) {
 // A learned row for each position.
 Value EmbedPositions(const Module& module, size_t positions, size_t width);
 
-// The matrices at the two ends of a model. Tied ones share their packed weights.
+// The matrices at the two ends of a model. Without "output", the embedding serves as both.
 class Embeddings {
  public:
-  Embeddings(const Module& embedding, const Module& head, size_t width, bool tied);
+  Embeddings(const Module& model, size_t width);
 
+  size_t vocabulary() const { return embedding_.outputs; }
   Value EmbedTokens() const;
-  // Defines the output of the graph.
-  Value Logits(Value x) const;
+  // Defines the output of the graph. With a cap, the logits become cap x tanh(logits / cap).
+  void DefineLogits(Value x, float cap = 0) const;
 
  private:
-  Graph* graph_;
-  Matrix embedding_;
-  Matrix head_;
+  Module head_;
+  Matrices embedding_;
 };
 
 }  // namespace weft::models

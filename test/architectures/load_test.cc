@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "test/files/failures.h"
+#include "test/architectures/checks.h"
 #include "test/files/paths.h"
 #include "test/models/random_rwkv.h"
 #include "test/models/random_transformer.h"
@@ -14,12 +14,6 @@
 
 namespace weft::test {
 namespace {
-
-// `file` is the part of a folder that the message starts with.
-void ExpectRefusal(const std::string& path, weft_status status, const std::string& cause,
-                   const std::string& file = "", const weft_llm_model_options& options = {}) {
-  ExpectFailure([&] { TestModel(path, options); }, status, path + file, cause);
-}
 
 TEST(Load, NamesWhatIsWrongWithAFile) {
   ExpectRefusal(MakeTemporaryFolder() + "/absent.gguf", weft_status_file_unreadable,
@@ -50,13 +44,13 @@ TEST(Load, NamesAnUnknownArchitecture) {
 TEST(Load, NamesAnUnknownTypeOnlyIfItsTensorIsNeeded) {
   const std::vector<float> values(256, 1);
   // In a tensor's record, the rank and one extent lie between the name and the type.
-  const auto as_q2_k = [&](const std::string& name) {
+  const auto as_iq2_xxs = [&](const std::string& name) {
     std::string bytes = ReadFile(RandomLlama().WriteGguf({}, {MakeTensor(name, {256}, values)}));
-    bytes[bytes.find(name) + name.size() + 12] = 10;
-    return WriteTemporaryFile("q2_k.gguf", bytes);
+    bytes[bytes.find(name) + name.size() + 12] = 16;
+    return WriteTemporaryFile("iq2_xxs.gguf", bytes);
   };
-  ExpectRefusal(as_q2_k("rope_freqs.weight"), weft_status_unsupported_parameter, "q2_k");
-  EXPECT_NO_THROW(TestModel{as_q2_k("v.patch_embd.weight")});
+  ExpectRefusal(as_iq2_xxs("rope_freqs.weight"), weft_status_unsupported_parameter, "iq2_xxs");
+  EXPECT_NO_THROW(TestModel{as_iq2_xxs("v.patch_embd.weight")});
 }
 
 TEST(Load, NamesAMissingOrMisshapenTensor) {
@@ -67,10 +61,10 @@ TEST(Load, NamesAMissingOrMisshapenTensor) {
   rwkv.weights.Add("blocks.1.att.k_a", {95}, 0, 1);
   ExpectRefusal(rwkv.WriteBin(), weft_status_file_invalid,
                 "'blocks.1.att.k_a' has the shape [95], but the model needs 96 values");
-  rwkv.weights.tensors.erase("blocks.0.ln2.bias");
-  ExpectRefusal(rwkv.WriteBin(), weft_status_file_invalid, "blocks.0.ln2.bias");
   rwkv.weights.Add("blocks.0.att.r_k", {5, 19}, 0, 1);
   ExpectRefusal(rwkv.WriteBin(), weft_status_file_invalid, "no whole number of heads");
+  rwkv.weights.tensors.erase("blocks.0.ln2.bias");
+  ExpectRefusal(rwkv.WriteBin(), weft_status_file_invalid, "blocks.0.ln2.bias");
 }
 
 TEST(Load, RefusesSettingsThatItWouldOtherwiseIgnore) {
@@ -81,7 +75,7 @@ TEST(Load, RefusesSettingsThatItWouldOtherwiseIgnore) {
       {R"("rope_parameters": {"full_attention": {"rope_theta": 5}},)", "full_attention"},
       {R"("rope_parameters": {"partial_rotary_factor": 0.5},)", "partial_rotary_factor = 0.5"},
       {R"("rope_theta": -1,)", "rope_theta = -1"},
-      {R"("hidden_act": "gelu",)", "hidden_act = 'gelu'"},
+      {R"("hidden_act": "mish",)", "hidden_act = 'mish'"},
       {R"("quantization_config": {"quant_method": "gptq"},)", "quantization_config"},
   };
   for (const auto& [settings, cause] : config_cases) {
@@ -140,12 +134,16 @@ TEST(Info, DescribesAModel) {
 TEST(Quantize, FallsBackOnNarrowMatricesAndPacksATiedEmbeddingOnce) {
   const TestModel model(RandomLlama(/*tied=*/true).WriteFolder(),
                         {.weight_type = weft_datatype_q4_k});
-  EXPECT_EQ(ParametersOf(model), (Parameters{{weft_datatype_fp32, 5 * 64},
-                                             {weft_datatype_q4_k, 2 * 64 * 256},
-                                             {weft_datatype_q5_0, 2 * 64 * (96 * 3 + 256 * 2)},
-                                             {weft_datatype_q8_0, 70 * 64}}));
+  // The mixture gives more bits to the embedding and to the last layer's value and down matrices.
+  EXPECT_EQ(ParametersOf(model),
+            (Parameters{{weft_datatype_fp32, 5 * 64},
+                        {weft_datatype_q4_k, 64 * 256},
+                        {weft_datatype_q6_k, 64 * 256},
+                        {weft_datatype_q5_0, 2 * 64 * (96 * 3 + 256 * 2) - 48 * 64},
+                        {weft_datatype_q8_0, (70 + 48) * 64}}));
   EXPECT_STREQ(model.Info().fallbacks,
-               "q4_k needs a width divisible by 256; matrices of other widths take q5_0 (12)");
+               "matrices whose width is no whole number of blocks take q5_0 for q4_k (11), "
+               "q8_0 for q6_k (2)");
 }
 
 TEST(Quantize, NuqFitsEveryWidth) {
@@ -156,7 +154,8 @@ TEST(Quantize, NuqFitsEveryWidth) {
                                              {weft_datatype_q8_0, 70 * 64}}));
   // Each layer has 704 rows of 64 values, 64 of 96 and 64 of 256.
   EXPECT_EQ(model.Info().weight_shares[2].bytes, 2 * (704 * 50 + 64 * 66 + 64 * 146));
-  EXPECT_STREQ(model.Info().fallbacks, "");
+  EXPECT_STREQ(model.Info().fallbacks,
+               "matrices whose width is no whole number of blocks take q8_0 for q6_k (1)");
 }
 
 TEST(Quantize, LeavesLowRankMatricesAlone) {
