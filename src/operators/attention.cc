@@ -17,8 +17,7 @@ namespace {
 
 constexpr char kName[] = "attention";
 constexpr size_t kRowsPerUnit = 96;
-// Sharing out tiles takes scratch for every token and page.
-constexpr size_t kMaxTokensToShareTiles = 4;
+constexpr size_t kUnitsPerThread = 4;  // Enough to even out their sizes.
 constexpr size_t kMaxHeads = size_t{1} << 16;
 constexpr size_t kMaxHeadSize = size_t{1} << 16;
 
@@ -98,7 +97,8 @@ class Attention : public RaggedOp {
     step.In(kSinks).RequireFloatsIfPresent({params_.heads}, "the list of sinks");
     if (tokens == 0) return {};
 
-    const size_t stored_tokens = step.threads > 1 ? std::min(tokens, kMaxTokensToShareTiles) : 0;
+    const size_t stored_tokens =
+        step.threads > 1 ? std::min(tokens, MostTokensToShareTiles(step)) : 0;
     return {
         .tasks = {step.TasksFor(tokens * params_.kv_heads, 4 * cached.elements()),
                   Plan::kCountLater, SharesTiles(step) ? Plan::kCountLater : 0},
@@ -111,11 +111,10 @@ class Attention : public RaggedOp {
   }
 
   size_t CountTasks(const Step& step, size_t phase) const override {
-    const size_t units = CountUnits(step);
-    if (!SharesTiles(step)) return units;
+    if (!SharesTiles(step)) return CountUnits(step);
     const size_t tiles = CountTiles(step);
     const size_t merge_cycles = tiles * (Tokens(step).rows() * group_ + 2) * padded_;
-    return phase == kMerge ? step.TasksFor(units, merge_cycles)
+    return phase == kMerge ? step.TasksFor(Tokens(step).rows() * params_.heads, merge_cycles)
                            : step.TasksFor(tiles, 8 * merge_cycles);
   }
 
@@ -148,31 +147,48 @@ class Attention : public RaggedOp {
 
   // ---- Units and tiles ----
 
-  bool SharesTiles(const Step& step) const {
-    return step.threads > 1 && Tokens(step).rows() <= kMaxTokensToShareTiles &&
-           Sequences(step).size() * params_.kv_heads < 4 * step.threads;
+  size_t BlocksWanted(const Step& step) const {
+    return step.threads > 1 ? DivideRoundUp(kUnitsPerThread * step.threads, params_.kv_heads) : 1;
   }
 
-  size_t UnitsOf(const weft_sequence& sequence) const {
-    return DivideRoundUp(sequence.length, block_tokens_) * params_.kv_heads;
+  // Sharing out tiles takes scratch for every token and page.
+  size_t MostTokensToShareTiles(const Step& step) const {
+    return std::max<size_t>(BlocksWanted(step), 4);
+  }
+
+  bool SharesTiles(const Step& step) const {
+    return Tokens(step).rows() <= MostTokensToShareTiles(step) &&
+           Sequences(step).size() < BlocksWanted(step);
+  }
+
+  // Fewer than would be fastest, if that gives every thread its units.
+  size_t BlockTokens(const Step& step) const {
+    if (SharesTiles(step)) return block_tokens_;
+    return std::clamp<size_t>(Tokens(step).rows() / BlocksWanted(step), 1, block_tokens_);
+  }
+
+  size_t UnitsOf(const weft_sequence& sequence, size_t block_tokens) const {
+    return DivideRoundUp(sequence.length, block_tokens) * params_.kv_heads;
   }
 
   size_t CountUnits(const Step& step) const {
+    const size_t block = BlockTokens(step);
     size_t units = 0;
-    for (const weft_sequence& sequence : Sequences(step)) units += UnitsOf(sequence);
+    for (const weft_sequence& sequence : Sequences(step)) units += UnitsOf(sequence, block);
     return units;
   }
 
   // A sequence's last block comes first, since it has the most keys.
   Unit UnitNumber(const Step& step, size_t index) const {
     const weft_sequence* sequence = Sequences(step).data();
+    const size_t block = BlockTokens(step);
     size_t row = 0;
-    for (; index >= UnitsOf(*sequence); ++sequence) {
-      index -= UnitsOf(*sequence);
+    for (; index >= UnitsOf(*sequence, block); ++sequence) {
+      index -= UnitsOf(*sequence, block);
       row += sequence->length;
     }
-    const size_t end = sequence->length - index / params_.kv_heads * block_tokens_;
-    const size_t begin = end - std::min(end, block_tokens_);
+    const size_t end = sequence->length - index / params_.kv_heads * block;
+    const size_t begin = end - std::min(end, block);
     return {sequence,
             index % params_.kv_heads,
             row + begin,
@@ -281,24 +297,27 @@ class Attention : public RaggedOp {
         sums.From(rows.begin));
     if (params_.trace == nullptr) return;
     const InputRows halves = {workspace.trace, 2 * kTileKeys};
-    Trace(weft_attention_stage_scores, unit, tile, halves, kTileKeys);
-    Trace(weft_attention_stage_maxima, unit, tile, {sums.maxima + rows.begin, 1}, 1);
-    Trace(weft_attention_stage_probabilities, unit, tile, halves.From(0, kTileKeys), kTileKeys);
-    Trace(weft_attention_stage_sums, unit, tile, {sums.totals + rows.begin, 1}, 1);
+    Trace(weft_attention_stage_scores, unit, rows, tile, halves, kTileKeys);
+    Trace(weft_attention_stage_maxima, unit, rows, tile, {sums.maxima + rows.begin, 1}, 1);
+    Trace(weft_attention_stage_probabilities, unit, rows, tile, halves.From(0, kTileKeys),
+          kTileKeys);
+    Trace(weft_attention_stage_sums, unit, rows, tile, {sums.totals + rows.begin, 1}, 1);
   }
 
-  void MergeTile(const Unit& unit, size_t tile, SoftmaxSums sums, SoftmaxSums running) const {
-    const Range rows = RowsSeeing(unit, tile);
+  void MergeTile(const Unit& unit, Range wanted, size_t tile, SoftmaxSums sums,
+                 SoftmaxSums running) const {
+    const Range seeing = RowsSeeing(unit, tile);
+    const Range rows = {std::max(wanted.begin, seeing.begin), std::min(wanted.end, seeing.end)};
+    if (rows.begin >= rows.end) return;
     kernels().attention.merge(rows.size(), params_.head_size, sums.From(rows.begin),
                               running.From(rows.begin));
     if (params_.trace == nullptr) return;
-    Trace(weft_attention_stage_accumulator, unit, tile, running.outputs.From(rows.begin),
+    Trace(weft_attention_stage_accumulator, unit, rows, tile, running.outputs.From(rows.begin),
           params_.head_size);
   }
 
-  void Trace(weft_attention_stage stage, const Unit& unit, size_t tile, InputRows data,
+  void Trace(weft_attention_stage stage, const Unit& unit, Range rows, size_t tile, InputRows data,
              size_t columns) const {
-    const Range rows = RowsSeeing(unit, tile);
     const weft_attention_trace trace = {
         .stage = stage,
         .slot = unit.sequence->slot,
@@ -312,12 +331,14 @@ class Attention : public RaggedOp {
     params_.trace(params_.trace_context, &trace);
   }
 
-  void StoreOutput(const Step& step, const Unit& unit, SoftmaxSums running) const {
-    for (size_t token = 0; token < unit.positions.size(); ++token) {
-      float* heads =
-          step.Out().Floats()[unit.first_token + token] + unit.kv_head * group_ * params_.head_size;
-      kernels().attention.normalize(group_, params_.head_size, running.From(token * group_),
-                                    {heads, params_.head_size});
+  void StoreOutput(const Step& step, const Unit& unit, Range rows, SoftmaxSums running) const {
+    for (size_t token = rows.begin / group_; token * group_ < rows.end; ++token) {
+      const Range heads = rows.Within(token * group_, group_);
+      float* output = step.Out().Floats()[unit.first_token + token] +
+                      (unit.kv_head * group_ + heads.begin) * params_.head_size;
+      kernels().attention.normalize(heads.size(), params_.head_size,
+                                    running.From(token * group_ + heads.begin),
+                                    {output, params_.head_size});
     }
   }
 
@@ -346,9 +367,9 @@ class Attention : public RaggedOp {
     const Range tiles = TilesOf(unit);
     for (size_t tile = tiles.begin; tile < tiles.end; ++tile) {
       AttendToTile(step, unit, tile, workspace, workspace.tile);
-      MergeTile(unit, tile, workspace.tile, workspace.running);
+      MergeTile(unit, {0, RowsOf(unit)}, tile, workspace.tile, workspace.running);
     }
-    StoreOutput(step, unit, workspace.running);
+    StoreOutput(step, unit, {0, RowsOf(unit)}, workspace.running);
   }
 
   // Calls body(unit, its tiles, sums_of), where sums_of(i) is the scratch of its i-th tile.
@@ -382,15 +403,18 @@ class Attention : public RaggedOp {
   }
 
   void MergeSharedTiles(const Step& step, const Task& task, const Workspace& workspace) const {
-    const Range share = task.Share(CountUnits(step));
-    size_t index = 0;
+    // A trace has whole tokens.
+    const Range share = task.ShareInBlocks(Tokens(step).rows() * params_.heads,
+                                           params_.trace != nullptr ? group_ : 1);
+    size_t earlier = 0;
     ForEachSharedUnit(step, [&](const Unit& unit, Range tiles, const auto& sums_of) {
-      if (share.Within(index++, 1).size() == 0) return;
+      const Range rows = share.Within(std::exchange(earlier, earlier + RowsOf(unit)), RowsOf(unit));
+      if (rows.size() == 0) return;
       StartSums(step, unit, workspace.running);
       for (size_t i = 0; i < tiles.size(); ++i) {
-        MergeTile(unit, tiles.begin + i, sums_of(i), workspace.running);
+        MergeTile(unit, rows, tiles.begin + i, sums_of(i), workspace.running);
       }
-      StoreOutput(step, unit, workspace.running);
+      StoreOutput(step, unit, rows, workspace.running);
     });
   }
 
