@@ -77,7 +77,7 @@ void WriteGgufConventions(const Conventions& conventions, GgufMetadata& out) {
     out.Set(kWindow.keys[kGguf], *window == 0 ? -1 : static_cast<int32_t>(*window));
   }
   if (!conventions.chat_template.empty()) {
-    out.Set(kGgufTemplateKey, std::string_view(conventions.chat_template));
+    out.Set(kGgufTemplateKey, conventions.chat_template);
   }
 }
 

@@ -16,7 +16,7 @@ using Files = std::map<std::string, std::string>;
 
 std::string WriteFolder(const Files& files) {
   const std::vector<float> weight = {1};
-  const std::string folder = WriteModelFolder("{}", {MakeTensor("weight", {1}, weight)});
+  std::string folder = WriteModelFolder("{}", {MakeTensor("weight", {1}, weight)});
   for (const auto& [name, contents] : files) WriteFile(Concat(folder, "/", name), contents);
   return folder;
 }
@@ -162,6 +162,7 @@ TEST(Folder, DamagedFilesWorkOrFailCleanly) {
                                          {"chat_template.jinja", chat_template}}) {
     const std::string folder = WriteFolder({{"chat_template.jinja", chat_template}});
     if (name == "chat_template.jinja") WriteFile(folder + "/tokenizer.json", Json());
+    const char* format = name == "tokenizer.model" ? "llama2" : "";
     for (int round = 0; round < 300; ++round) {
       std::string damaged = whole;
       damaged.replace(random() % whole.size(), random() % 4, whole, random() % whole.size(),
@@ -169,8 +170,7 @@ TEST(Folder, DamagedFilesWorkOrFailCleanly) {
       WriteFile(Concat(folder, "/", name), damaged);
       const weft_status status = Guard([&] {
         const auto tokenizer = LoadTokenizer(folder);
-        const Tokens tokens = Chat(*tokenizer, name == "tokenizer.model" ? "llama2" : "", 0)
-                                  .EncodeNextTurn({}, "ab a\xFF é");
+        const Tokens tokens = Chat(*tokenizer, format, 0).EncodeNextTurn({}, "ab a\xFF é");
         for (const Token token : tokens) ASSERT_LT(static_cast<size_t>(token), tokenizer->size());
       });
       ASSERT_THAT(status, testing::AnyOf(weft_status_success, weft_status_file_invalid,

@@ -1,6 +1,7 @@
 """Compares token ids with tokenizers and sentencepiece, and chat prompts with transformers."""
 
 import argparse
+import itertools
 import json
 import os
 import pathlib
@@ -55,9 +56,9 @@ TURNS = [
 
 
 def mixed_text():
-    """A megabyte of code, words in many scripts, emoji, and the characters that rules single out."""
+    """A megabyte of code, words in many scripts, emoji, and characters that rules single out."""
     choose = random.Random(1)
-    # The tokenizers library orders combining marks by the tables of Unicode 9.
+    # The tokenizers library does not reorder the newer combining marks.
     letters = [
         letter
         for letter in map(chr, range(0x20000))
@@ -103,7 +104,8 @@ class References(unittest.TestCase):
         return pathlib.Path(os.environ[variable])
 
     def assert_same(self, ids, expected):
-        first = len(os.path.commonprefix([ids, expected]))
+        pairs = itertools.zip_longest(ids, expected)
+        first = next((i for i, (ours, theirs) in enumerate(pairs) if ours != theirs), 0)
         self.assertEqual(ids[first : first + 8], expected[first : first + 8], f"at {first}")
 
     def compare_ids(self, path):
