@@ -4,6 +4,8 @@ import importlib
 import json
 import os
 import re
+import sys
+from unittest import mock
 
 import safetensors.torch
 import torch
@@ -132,9 +134,12 @@ def rwkv_state(version, width=128, head_size=64, layers=3):
 def rwkv_logits(path, version):
     os.environ["RWKV_JIT_ON"] = "0"
     os.environ["RWKV_V7_ON"] = "1" if version == 7 else "0"
-    import rwkv.model
-
-    model = importlib.reload(rwkv.model).RWKV(str(path.with_suffix("")), "cpu fp32")
+    # Version 7 asks for TorchScript regardless, which PyTorch no longer has in full.
+    eager = {"ScriptModule": torch.nn.Module, "script": lambda f: f, "script_method": lambda f: f}
+    with mock.patch.multiple(torch.jit, create=True, **eager):
+        sys.modules.pop("rwkv.model", None)
+        module = importlib.import_module("rwkv.model")
+    model = module.RWKV(str(path.with_suffix("")), "cpu fp32")
     return model.forward(TOKENS, None, full_output=True)[0].numpy()
 
 

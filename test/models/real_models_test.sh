@@ -1,2 +1,0 @@
-#!/bin/sh
-exec "${WEFT_TEST_PYTHON:-python3}" "$@"
