@@ -39,10 +39,9 @@ void FullyConnected(benchmark::State& state, weft_datatype type) {
 }
 
 [[maybe_unused]] const bool kRegistered = [] {
-  for (const weft_datatype type :
-       {weft_datatype_fp32, weft_datatype_fp16, weft_datatype_bf16, weft_datatype_q4_0,
-        weft_datatype_q4_1, weft_datatype_q5_0, weft_datatype_q5_1, weft_datatype_q8_0,
-        weft_datatype_q4_k, weft_datatype_q6_k, weft_datatype_nuq}) {
+  std::vector types = {weft_datatype_fp32, weft_datatype_fp16, weft_datatype_bf16};
+  types.insert(types.end(), std::begin(kBlockTypes), std::end(kBlockTypes));
+  for (const weft_datatype type : types) {
     const std::string name = std::string("FullyConnected/") + weft_get_datatype_name(type);
     benchmark::RegisterBenchmark(name.c_str(), FullyConnected, type)
         ->ArgNames({"M", "K", "N"})

@@ -1,5 +1,6 @@
 #include "bench/support.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -33,19 +34,43 @@ std::vector<float> Gaussians(size_t count) {
   return values;
 }
 
+FloatBuffer Positives(size_t count) {
+  constexpr size_t kLine = 64;
+  FloatBuffer buffer(
+      static_cast<float*>(std::aligned_alloc(kLine, (count * sizeof(float) / kLine + 1) * kLine)));
+  std::minstd_rand engine;
+  std::generate_n(buffer.get(), count,
+                  [&] { return static_cast<float>(engine() % 9973 + 1) / 10000; });
+  return buffer;
+}
+
+void AddRowBenchmark(const std::string& name, const std::function<void(benchmark::State&)>& run) {
+  benchmark::RegisterBenchmark(name.c_str(),
+                               [=](benchmark::State& state) {
+                                 Pool();
+                                 run(state);
+                               })
+      ->ArgNames({"rows", "channels"})
+      ->Args({1, 256})
+      ->Args({8, 4096})
+      ->Args({512, 4096})
+      ->UseRealTime();
+}
+
+void ReportRate(benchmark::State& state, const char* name, size_t amount) {
+  if (amount == 0) return;
+  state.counters[name] = {static_cast<double>(amount),
+                          benchmark::Counter::kIsIterationInvariantRate};
+}
+
 void Time(benchmark::State& state, const std::vector<Operator>& operators, size_t operations,
           size_t bytes) {
   size_t next = 0;
   for ([[maybe_unused]] auto iteration : state) {
     Check(weft_run_operator(operators[next++ % operators.size()].get(), Pool()));
   }
-  const auto report = [&](const char* name, size_t amount) {
-    if (amount == 0) return;
-    state.counters[name] = {static_cast<double>(amount),
-                            benchmark::Counter::kIsIterationInvariantRate};
-  };
-  report("ops", operations);
-  report("bytes", bytes);
+  ReportRate(state, "ops", operations);
+  ReportRate(state, "bytes", bytes);
 }
 
 }  // namespace weft::bench

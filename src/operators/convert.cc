@@ -33,7 +33,7 @@ class Convert : public Op {
   }
 
   View ViewOf(size_t /*output*/) const override {
-    return from_ == to_ ? View::kDense : View::kNone;
+    return from_ == to_ ? View::kWhole : View::kNone;
   }
 
  private:

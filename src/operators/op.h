@@ -106,6 +106,7 @@ struct Task {
 enum class View {
   kNone,
   kDense,    // Its rows are dense, and so must the input's be.
+  kWhole,    // It has the input's row stride, and is dense if the input is.
   kStrided,  // It has the input's row stride.
 };
 

@@ -50,8 +50,9 @@ void weft_runtime::PlaceViews(const Node& node) {
     if (view == View::kDense && placements_[node.inputs[0]].strided) return;
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
-    placements_[node.outputs[i]] = {.owner = placements_[node.inputs[0]].owner,
-                                    .strided = node.op->ViewOf(i) == View::kStrided};
+    const Placement& input = placements_[node.inputs[0]];
+    placements_[node.outputs[i]] = {
+        .owner = input.owner, .strided = input.strided || node.op->ViewOf(i) == View::kStrided};
   }
 }
 

@@ -135,7 +135,7 @@ class RandomGraph {
 
   void AddNodes(size_t x) {
     const size_t channels = DimsOf(x).back();
-    switch (random_.Bits() % 12) {
+    switch (random_.Bits() % 13) {
       case 0:
         return AddFullyConnected(x, channels);
       case 1:
@@ -145,7 +145,12 @@ class RandomGraph {
       case 3:
         return AddNorm(x, channels);
       case 4:
-        return AddNode(OneIn(2) ? SoftmaxLayer() : RowSumLayer(), {x});
+        return AddNode(
+            OneIn(2) ? SoftmaxLayer()
+                     : ReduceLayer(weft_reduce_mean, DimsOf(x).size(), {-1}, WEFT_FLAG_KEEP_DIMS),
+            {x});
+      case 12:
+        return AddRearrangement(x);
       case 5:
       case 6:
       case 7:
@@ -155,7 +160,20 @@ class RandomGraph {
     }
   }
 
+  // Leaves the batch axis alone.
+  void AddRearrangement(size_t x) {
+    const size_t rank = DimsOf(x).size();
+    const size_t axis = random_.Integer(1, rank - 1);
+    Dims one_axis(rank);
+    one_axis[axis] = random_.Integer(1, DimsOf(x)[axis]);
+    if (OneIn(2)) return AddNode(SliceLayer(kF32, Offsets(rank), one_axis), {x});
+    if (OneIn(3)) return AddNode(PadLayer(kF32, one_axis, Dims(rank), 1), {x});
+    if (OneIn(2)) return AddNode(ConcatenateLayer(kF32, rank, axis, 2), {x, x});
+    AddNode(TransposeLayer(kF32, rank == 3 ? Dims{0, 2, 1} : Dims{0, 1}), {x});
+  }
+
   void AddUnary(size_t x) {
+    if (OneIn(8)) return AddNode(ClampLayer(-1, 2), {x});
     const auto function =
         static_cast<weft_unary_operator>(random_.Integer(0, weft_unary_relu_squared));
     // Infinities and NaN would hide what came before them.
@@ -240,6 +258,28 @@ TEST_F(GraphTest, RandomGraphsEqualTheirOperatorsRunInTurn) {
             << (runner == &fused ? "fused" : "unfused") << ", batch of " << batch;
       }
     }
+  });
+}
+
+TEST_F(GraphTest, FusedChainsRoundEachF16Value) {
+  ForEachSeed(30, [](Random& random) {
+    const auto draw_type = [&] { return random.Bits() % 2 == 0 ? kF16 : kF32; };
+    const Dims dims = {random.Integer(1, 5), random.Integer(1, 1500)};
+    const Arrays inputs = {RandomArray(random, dims, -1, 1, draw_type()),
+                           RandomArray(random, {dims[0], 1}, -1, 1, draw_type())};
+    GraphBuilder graph;
+    const Ids ids = {graph.Input(inputs[0]), graph.Input(inputs[1])};
+    const Layer layers[] = {UnaryLayer(weft_unary_sine), ClampLayer(-0.5, 0.75),
+                            BinaryLayer(weft_binary_add), BinaryLayer(weft_binary_multiply)};
+    uint32_t value = ids[0];
+    for (size_t left = random.Integer(2, 14); left-- > 0;) {
+      Layer layer = layers[random.Bits() % std::size(layers)];
+      layer.type = draw_type();
+      const Ids operands = {value, random.Bits() % 4 == 0 ? value : ids[random.Bits() % 2]};
+      value = (left > 0 ? graph.AddInternal(layer, operands) : graph.AddOutput(layer, operands))[0];
+    }
+    EXPECT_TRUE(Identical(GraphRunner(graph, Pool(2)).Invoke(inputs),
+                          GraphRunner(graph, nullptr, WEFT_FLAG_NO_FUSION).Invoke(inputs)));
   });
 }
 

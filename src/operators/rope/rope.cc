@@ -47,9 +47,12 @@ class Rope : public Op {
     const Rows<std::byte> table = step.In(1).Bytes();
     const Rows<std::byte> output = step.Out().Bytes();
     const Range tokens = task.Share(shape.rows() / heads);
-    for (size_t row = tokens.begin * heads; row < tokens.end * heads; row += heads_at_once) {
-      kernel_(heads_at_once, shape.channels(), input[row], table[row / heads % Tokens(shape)],
-              output[row]);
+    size_t position = tokens.begin == 0 ? 0 : tokens.begin % Tokens(shape);
+    for (size_t token = tokens.begin; token < tokens.end; ++token) {
+      for (size_t row = token * heads; row < (token + 1) * heads; row += heads_at_once) {
+        kernel_(heads_at_once, shape.channels(), input[row], table[position], output[row]);
+      }
+      if (++position == Tokens(shape)) position = 0;
     }
   }
 

@@ -41,7 +41,7 @@ class Concatenate : public CopyOp {
   }
 
   View ViewOf(size_t /*output*/) const override {
-    return inputs_ == 1 ? View::kDense : View::kNone;
+    return inputs_ == 1 ? View::kWhole : View::kNone;
   }
 
  private:

@@ -55,7 +55,7 @@ class ConstantPad : public CopyOp {
   }
 
   View ViewOf(size_t /*output*/) const override {
-    return Widest() == 0 ? View::kDense : View::kNone;
+    return Widest() == 0 ? View::kWhole : View::kNone;
   }
 
  private:

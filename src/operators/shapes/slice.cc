@@ -43,8 +43,8 @@ class Slice : public CopyOp {
     for (size_t inner = axis + 1; inner + 1 < rank_; ++inner) {
       if (!IsWhole(inner)) return View::kNone;
     }
-    if (axis + 1 >= rank_) return View::kDense;  // A part of one row.
-    return IsWhole(rank_ - 1) ? View::kDense : View::kStrided;
+    const bool one_row = axis + 1 >= rank_;
+    return one_row || IsWhole(rank_ - 1) ? View::kWhole : View::kStrided;
   }
 
   size_t ViewOffsetBytes(const Step& step, size_t /*output*/) const override {

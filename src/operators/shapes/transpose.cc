@@ -32,7 +32,7 @@ class Transpose : public CopyOp {
   }
 
   View ViewOf(size_t /*output*/) const override {
-    return std::ranges::is_sorted(std::span(permutation_).first(rank_)) ? View::kDense
+    return std::ranges::is_sorted(std::span(permutation_).first(rank_)) ? View::kWhole
                                                                         : View::kNone;
   }
 
