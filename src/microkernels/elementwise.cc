@@ -6,25 +6,34 @@
 namespace weft::WEFT_TIER {
 namespace {
 
+// Only the loops of cheap functions are worth unrolling.
+enum Cost { kCheap, kCostly };
+
 // Stores value(row, column, lanes) all over the output.
+template <Cost kCost = kCheap>
 WEFT_INLINE void Fill(size_t rows, size_t columns, OutputRows output, const auto& value) {
   for (size_t row = 0; row < rows; ++row) {
-    ForEachVector(columns, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+    const auto store = [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
       Store(value(row, i, lanes), output[row] + i, lanes);
-    });
+    };
+    if constexpr (kCost == kCheap) {
+      ForEachVectorUnrolled(columns, store);
+    } else {
+      ForEachVector(columns, store);
+    }
   }
 }
 
-template <Floats (*kFunction)(Floats)>
+template <Floats (*kFunction)(Floats), Cost kCost = kCostly>
 void Unary(size_t rows, size_t columns, InputRows a, InputRows /*b*/, OutputRows output) {
-  Fill(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+  Fill<kCost>(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
     return kFunction(Load(a[row] + i, lanes));
   });
 }
 
-template <Floats (*kFunction)(Floats, Floats)>
+template <Floats (*kFunction)(Floats, Floats), Cost kCost = kCheap>
 void Binary(size_t rows, size_t columns, InputRows a, InputRows b, OutputRows output) {
-  Fill(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+  Fill<kCost>(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
     return kFunction(Load(a[row] + i, lanes), Load(b[row] + i, lanes));
   });
 }
@@ -36,18 +45,13 @@ void Spread(size_t rows, size_t columns, InputRows a, InputRows /*b*/, OutputRow
   }
 }
 
-void Limit(size_t rows, size_t columns, InputRows a, InputRows b, OutputRows output) {
+void Clamp(size_t rows, size_t columns, InputRows a, InputRows b, OutputRows output) {
   const Floats low = Splat(b.data[0]);
   const Floats high = Splat(b.data[1]);
   Fill(rows, columns, output, [=](size_t row, size_t i, auto lanes) WEFT_INLINE_LAMBDA {
     const Floats x = Load(a[row] + i, lanes);
     return hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
   });
-}
-
-void Clamp(size_t rows, size_t columns, float low, float high, OutputRows values) {
-  const float bounds[] = {low, high};
-  Limit(rows, columns, values, {bounds, 0}, values);
 }
 
 WEFT_INLINE Floats RoundToF16(Floats x) {
@@ -71,16 +75,15 @@ WEFT_INLINE Floats SquaredDifference(Floats a, Floats b) { return Square(a - b);
 
 // In the order of weft.h's enumerations.
 constexpr ElementwiseKernels kElementwiseKernels = {
-    .unary = {Unary<Negate>, Unary<Square>, Unary<Exp>, Unary<Tanh>, Unary<Sigmoid>, Unary<Silu>,
-              Unary<GeluTanh>, Unary<Relu>, Unary<ReluSquared>, Unary<Magnitude>, Unary<Root>,
-              Unary<InverseRoot>, Unary<Log>, Unary<Sine>, Unary<Cosine>, Unary<Gelu>,
-              Unary<Softplus>},
-    .binary = {Binary<Add>, Binary<Subtract>, Binary<Multiply>, Binary<Divide>, Binary<Minimum>,
-               Binary<Maximum>, Binary<SquaredDifference>, Binary<Pow>},
+    .unary = {Unary<Negate, kCheap>, Unary<Square, kCheap>, Unary<Exp>, Unary<Tanh>, Unary<Sigmoid>,
+              Unary<Silu>, Unary<GeluTanh>, Unary<Relu, kCheap>, Unary<ReluSquared, kCheap>,
+              Unary<Magnitude, kCheap>, Unary<Root>, Unary<InverseRoot>, Unary<Log>, Unary<Sine>,
+              Unary<Cosine>, Unary<Gelu>, Unary<Softplus>},
+    .binary = {Binary<Add>, Binary<Subtract>, Binary<Multiply>, Binary<Divide, kCostly>,
+               Binary<Minimum>, Binary<Maximum>, Binary<SquaredDifference>, Binary<Pow, kCostly>},
     .spread = Spread,
-    .limit = Limit,
-    .round_to_f16 = Unary<RoundToF16>,
     .clamp = Clamp,
+    .round_to_f16 = Unary<RoundToF16>,
 };
 
 }  // namespace weft::WEFT_TIER

@@ -20,9 +20,8 @@ struct ElementwiseKernels {
   std::array<ElementwiseKernel, kUnaryFunctions> unary;
   std::array<ElementwiseKernel, kBinaryFunctions> binary;
   ElementwiseKernel spread;  // Fills each row with the first value of that row of `a`.
-  ElementwiseKernel limit;   // Clamps `a` between the first two values of `b`.
+  ElementwiseKernel clamp;   // Limits `a` to between the first two values of `b`.
   ElementwiseKernel round_to_f16;
-  void (*clamp)(size_t rows, size_t columns, float low, float high, OutputRows values);
 };
 
 }  // namespace weft

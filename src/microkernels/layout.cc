@@ -1,5 +1,6 @@
 #include "src/microkernels/layout.h"
 
+#include "src/microkernels/math.h"
 #include "src/microkernels/tier.h"
 
 namespace weft::WEFT_TIER {
@@ -13,7 +14,7 @@ void Convert(size_t rows, size_t columns, Rows<const std::byte> input, Rows<std:
     if constexpr (std::is_same_v<From, To>) {
       std::memcpy(to, from, columns * sizeof(To));
     } else {
-      ForEachVector(columns, [=](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
+      ForEachVectorUnrolled(columns, [=](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
         Floats x = Load(from + i, lanes);
         // Rounding would carry some NaNs over to infinity or 0.
         if constexpr (std::is_same_v<To, BFloat16>) x = hn::IfThenElse(x == x, x, Splat(kNan));

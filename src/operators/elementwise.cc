@@ -238,7 +238,7 @@ OpPtr weft::MakeClamp(weft_datatype output_type, float min, float max, uint32_t 
   Require(min <= max, "the clamp from ", min, " to ", max, " is empty");
   return MakeShared<Elementwise>(
       kClamp, output_type, 1,
-      Program{{.kernel = ActiveKernels().elementwise.limit, .constants = std::array{min, max}}});
+      Program{{.kernel = ActiveKernels().elementwise.clamp, .constants = std::array{min, max}}});
 }
 
 OpPtr weft::MakeBinary(weft_datatype output_type, weft_binary_operator function, uint32_t flags) {

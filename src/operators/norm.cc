@@ -21,22 +21,15 @@ class Norm : public RowOp {
     Require(channels % groups_ == 0, channels, " channels do not make ", groups_, " groups");
     step.In(kScale).RequireFloatsIfPresent({channels}, "the scale");
     step.In(kBias).RequireFloatsIfPresent({channels}, "the bias");
-    return PlanRows(step, channels);
+    return PlanRows(step);
   }
 
  private:
   enum Input { kScale = 1, kBias };
 
   void RunRow(const Step& step, size_t channels, const float* input, float* output) const override {
-    const size_t size = channels / groups_;
-    for (size_t i = 0; i < channels; i += size) {
-      const auto optional = [&](Input which) {
-        const auto* values = step.In(which).As<float>();
-        return values == nullptr ? nullptr : values + i;
-      };
-      kernels().row.norm[kind_](size, epsilon_, input + i, optional(kScale), optional(kBias),
-                                output + i);
-    }
+    kernels().row.norm[kind_](groups_, channels / groups_, epsilon_, input,
+                              step.In(kScale).As<float>(), step.In(kBias).As<float>(), output);
   }
 
   const size_t kind_;

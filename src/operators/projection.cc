@@ -75,7 +75,8 @@ size_t Projection::MultiplyPanels(const Block& block, size_t panel, size_t panel
                                                 {block.bias + column, 0}, output);
   }
   if (min_ > -INFINITY || max_ < INFINITY) {
-    kernels.elementwise.clamp(block.rows, columns, min_, max_, output);
+    const float bounds[] = {min_, max_};
+    kernels.elementwise.clamp(block.rows, columns, output, {bounds, 0}, output);
   }
   return task.panels;
 }

@@ -17,11 +17,11 @@ class RowOp : public Op {
   }
 
  protected:
-  static Plan PlanRows(const Step& step, size_t output_channels) {
+  static Plan PlanRows(const Step& step) {
     const Shape& shape = step.In(0).shape;
     step.In(0).RequireType(weft_datatype_fp32, "the input");
     Require(shape.channels() > 0, "the input, of shape ", shape, ", has no channels");
-    step.ShapeOutput(shape.WithChannels(output_channels));
+    step.ShapeOutput(shape);
     return {.tasks = {step.TasksFor(shape.rows(), shape.elements())}};
   }
 

@@ -13,9 +13,7 @@ class Softmax : public RowOp {
  public:
   Softmax() : RowOp(kName) {}
 
-  Plan Reshape(const Step& step) const override {
-    return PlanRows(step, step.In(0).shape.channels());
-  }
+  Plan Reshape(const Step& step) const override { return PlanRows(step); }
 
  private:
   void RunRow(const Step& /*step*/, size_t channels, const float* input,

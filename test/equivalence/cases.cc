@@ -250,7 +250,8 @@ CaseList ListCases() {
       [](weft_binary_operator function, Random&) { return BinaryLayer(function); });
   AddEnumCases<weft_norm>(cases, "norm", {"layer", "rms", "l2"}, [](weft_norm norm, Random& r) {
     const uint64_t bits = r.Bits();
-    return NormLayer(norm, r.Integer(1, 3), (bits & 1) != 0, (bits & 2) != 0);
+    return NormLayer(norm, r.Integer(1, (bits & 4) != 0 ? 3 : 40), (bits & 1) != 0,
+                     (bits & 2) != 0);
   });
   AddEnumCases<weft_reduce_operator>(
       cases, "static_reduce", {"sum", "mean", "max", "argmax"},

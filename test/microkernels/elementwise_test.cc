@@ -228,7 +228,9 @@ TEST_P(Elementwise, ClampBoundsAllButNan) {
     values[columns] = kNan;
     values.back() = kInfinity;
     const Guarded<float> rows = Strided(values, columns, columns + 1);
-    kernels().elementwise.clamp(kRows, columns, -0.25F, 0.5F, {rows.data(), columns + 1});
+    const float bounds[] = {-0.25F, 0.5F};
+    const OutputRows in_place = {rows.data(), columns + 1};
+    kernels().elementwise.clamp(kRows, columns, in_place, {bounds, 0}, in_place);
     for (float& value : values) value = std::clamp(value, -0.25F, 0.5F);
     ASSERT_TRUE(SameBits(Dense(rows, columns, columns + 1), values));
   }
@@ -258,7 +260,7 @@ class Row : public TierTest {
                                  const std::vector<float>& scale = {},
                                  const std::vector<float>& bias = {}) {
     return RunBothWays(row, [&](const float* input, float* output) {
-      kernels().row.norm[norm](row.size(), epsilon, input,
+      kernels().row.norm[norm](1, row.size(), epsilon, input,
                                scale.empty() ? nullptr : Copy(scale).data(),
                                bias.empty() ? nullptr : Copy(bias).data(), output);
     });
