@@ -71,6 +71,7 @@ class Bench {
   void Time(uint32_t flags = 0) {
     const cpp::Runtime runtime(graph, Pool(), flags);
     Check(weft_setup_runtime(runtime.get(), bindings_.size(), bindings_.data()));
+    Check(weft_invoke_runtime(runtime.get()));  // Touches the scratch for the first time.
     for ([[maybe_unused]] auto iteration : state_) Check(weft_invoke_runtime(runtime.get()));
   }
 

@@ -52,7 +52,8 @@ enum weft_status {
   /* From weft_llm.h only. */
   weft_status_file_unreadable = 100, /* missing, or refused by the system */
   weft_status_file_invalid = 101,    /* cut, damaged or of another kind */
-  weft_status_not_finite = 102       /* a model computed NaN or infinity */
+  weft_status_not_finite = 102,      /* a model computed NaN or infinity */
+  weft_status_cancelled = 103        /* by weft_llm_cancel */
 };
 
 struct weft_allocator {
@@ -139,6 +140,7 @@ typedef struct weft_weights* weft_weights_t;
 enum weft_status weft_pack_weights(enum weft_datatype source_type, enum weft_datatype packed_type,
                                    size_t output_channels, size_t input_channels, const void* data,
                                    uint32_t flags, pthreadpool_t pool, weft_weights_t* weights_out);
+/* The creator holds one reference. Releasing the last one frees the weights. */
 enum weft_status weft_retain_weights(weft_weights_t weights);
 enum weft_status weft_release_weights(weft_weights_t weights);
 
@@ -287,8 +289,8 @@ enum weft_status weft_print_runtime(weft_runtime_t runtime, size_t capacity, cha
 /* ---- Fully connected -----------------------------------------------------------------------
  *
  * output [rows, output_channels] = clamp(input [rows, input_channels] x weights' + bias).
- * Against block-type weights, activations are rounded to int8 in blocks of 32, and the centres of
- * nuq weights to multiples of 1 / 64 of their scale. */
+ * Against block-type weights, activations are rounded to int8 in blocks of 32, or of 256 for q2_k
+ * to q5_k and iq4_xs, and the centres of nuq weights to multiples of 1 / 64 of their scale. */
 
 /* Keep activations in f32, and centres exact. */
 #define WEFT_FLAG_PRECISE 0x4u
@@ -378,8 +380,8 @@ enum weft_status weft_define_embedding(weft_subgraph_t subgraph, weft_weights_t 
 
 /* ---- Shapes --------------------------------------------------------------------------------
  *
- * On any type, which the output shares. A node that is called a view copies nothing, unless an
- * output is external, or it needs dense rows and reads a view that was cut along the last axis. */
+ * On any type, which the output shares. A node that is called a view copies nothing, unless one of
+ * its outputs is external. */
 
 #define WEFT_MAX_SPLIT_OUTPUTS WEFT_MAX_NODE_OUTPUTS
 
@@ -392,7 +394,8 @@ enum weft_status weft_define_split(weft_subgraph_t subgraph, size_t num_outputs,
                                    const size_t* channels, uint32_t input_id,
                                    const uint32_t* output_ids, uint32_t flags);
 
-/* One of `dims` may be 0, and is then inferred from the input's size. A view. */
+/* One of `dims` may be 0, and is then inferred from the input's size. A view, unless the input is
+ * a view that was cut along its last axis. */
 enum weft_status weft_define_static_reshape(weft_subgraph_t subgraph, size_t num_dims,
                                             const size_t* dims, uint32_t input_id,
                                             uint32_t output_id, uint32_t flags);
@@ -452,7 +455,7 @@ enum weft_status weft_define_static_constant_pad(weft_subgraph_t subgraph, size_
 /* ---- Conversion and quantization ----------------------------------------------------------- */
 
 /* Among fp32, fp16 and bf16, on [rows, channels]. Rounds to nearest even, keeps subnormals and NaN,
- * and overflows to infinity. */
+ * and overflows to infinity. A view between equal types. */
 enum weft_status weft_create_convert(enum weft_datatype input_type, enum weft_datatype output_type,
                                      uint32_t flags, weft_operator_t* op_out);
 enum weft_status weft_reshape_convert(weft_operator_t op, size_t rows, size_t channels,
@@ -486,9 +489,10 @@ enum weft_status weft_define_dequantize(weft_subgraph_t subgraph, enum weft_data
  *
  * Operators may run in place on an input that has the output's shape.
  *
- * Beside each function stands its largest error in f32, in units in the last place (ulps), over all
- * inputs. Results below 2^-102 (2^-95 for SiLU) have the absolute error of that bound. Every
- * function reaches its limits at infinity, and passes NaN on. */
+ * Beside each function stands its largest error in f32, in units in the last place (ulps), for
+ * arguments of any size. Results below 2^-102 (2^-95 for SiLU) have the absolute error of that
+ * bound, and subnormal arguments count as 0. Every function reaches its limits at infinity, gives
+ * NaN outside its domain, and passes NaN on. */
 
 enum weft_unary_operator {
   weft_unary_negate = 0,                  /* 0 */
@@ -506,7 +510,7 @@ enum weft_unary_operator {
   weft_unary_log = 12,                    /* 1.5 */
   weft_unary_sine = 13,                   /* 2.5 */
   weft_unary_cosine = 14,                 /* 2.5 */
-  weft_unary_gelu = 15,                   /* 4, of max(|y|, 1/8); x (1 + erf(x / sqrt 2)) / 2 */
+  weft_unary_gelu = 15,                   /* 5, of max(|y|, 1/8); x (1 + erf(x / sqrt 2)) / 2 */
   weft_unary_softplus = 16                /* 3; log(1 + exp x) */
 };
 
@@ -536,7 +540,7 @@ enum weft_binary_operator {
   weft_binary_minimum = 4,            /* 0 */
   weft_binary_maximum = 5,            /* 0 */
   weft_binary_squared_difference = 6, /* 2.5 */
-  weft_binary_pow = 7                 /* 1; with the special cases of C's pow, NaN's included */
+  weft_binary_pow = 7                 /* 1; as in C, pow(NaN, 0) and pow(1, NaN) are 1 */
 };
 
 /* Shapes broadcast as in NumPy. */
@@ -549,7 +553,7 @@ enum weft_status weft_define_binary(weft_subgraph_t subgraph, enum weft_binary_o
                                     uint32_t a_id, uint32_t b_id, uint32_t output_id,
                                     uint32_t flags);
 
-/* ---- Norms, softmax and sums ---------------------------------------------------------------
+/* ---- Norms and softmax ---------------------------------------------------------------------
  *
  * Along the last axis of [rows, channels], which must not be empty. */
 
@@ -571,7 +575,7 @@ enum weft_status weft_define_norm(weft_subgraph_t subgraph, enum weft_norm norm,
                                   float epsilon, uint32_t input_id, uint32_t scale_id,
                                   uint32_t bias_id, uint32_t output_id, uint32_t flags);
 
-/* May run in place. */
+/* exp(x) over its sum along the row. One NaN spoils its whole row. May run in place. */
 enum weft_status weft_create_softmax(enum weft_datatype datatype, uint32_t flags,
                                      weft_operator_t* op_out);
 enum weft_status weft_reshape_softmax(weft_operator_t op, size_t rows, size_t channels,
@@ -579,15 +583,6 @@ enum weft_status weft_reshape_softmax(weft_operator_t op, size_t rows, size_t ch
                                       pthreadpool_t pool);
 enum weft_status weft_setup_softmax(weft_operator_t op, const void* input, void* output);
 enum weft_status weft_define_softmax(weft_subgraph_t subgraph, uint32_t input_id,
-                                     uint32_t output_id, uint32_t flags);
-
-/* The output is [rows, 1]. */
-enum weft_status weft_create_row_sum(enum weft_datatype datatype, uint32_t flags,
-                                     weft_operator_t* op_out);
-enum weft_status weft_reshape_row_sum(weft_operator_t op, size_t rows, size_t channels,
-                                      size_t input_stride, pthreadpool_t pool);
-enum weft_status weft_setup_row_sum(weft_operator_t op, const void* input, void* output);
-enum weft_status weft_define_row_sum(weft_subgraph_t subgraph, uint32_t input_id,
                                      uint32_t output_id, uint32_t flags);
 
 /* ---- Reductions ---------------------------------------------------------------------------- */

@@ -23,8 +23,6 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-#define weft_status_cancelled ((enum weft_status)103) /* NOLINT */
-
 /* ---- Models --------------------------------------------------------------------------------
  *
  * rwkv.cpp .bin         RWKV 4, 5.1, 5.2, 6 and 7

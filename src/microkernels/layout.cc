@@ -60,12 +60,17 @@ void Transpose(size_t rows, size_t columns, Rows<const std::byte> input, Rows<st
     }
     return;
   }
-  // The last squares overlap those before them.
-  for (size_t j = 0; j < columns; j += kSize) {
-    const size_t column = Least(j, columns - kSize);
-    for (size_t i = 0; i < rows; i += kSize) {
-      const size_t row = Least(i, rows - kSize);
-      TransposeSquare<T>(input.From(row, column * sizeof(T)), output.From(column, row * sizeof(T)));
+  // A band of rows fills whole cache lines of the output. The last squares overlap earlier ones.
+  constexpr size_t kBand = 4 * kSize;
+  for (size_t band = 0; band < rows; band += kBand) {
+    const size_t end = Least(band + kBand, rows);
+    for (size_t j = 0; j < columns; j += kSize) {
+      const size_t column = Least(j, columns - kSize);
+      for (size_t i = band; i < end; i += kSize) {
+        const size_t row = Least(i, rows - kSize);
+        TransposeSquare<T>(input.From(row, column * sizeof(T)),
+                           output.From(column, row * sizeof(T)));
+      }
     }
   }
 }

@@ -177,13 +177,6 @@ weft_status weft_define_softmax(weft_subgraph_t subgraph, uint32_t input_id, uin
   return Define(subgraph, {input_id}, output_id, flags, [&] { return MakeSoftmax(flags); });
 }
 
-weft_status weft_define_row_sum(weft_subgraph_t subgraph, uint32_t input_id, uint32_t output_id,
-                                uint32_t flags) {
-  const int64_t axis = -1;
-  return weft_define_static_reduce(subgraph, weft_reduce_sum, 1, &axis, input_id, output_id,
-                                   flags | WEFT_FLAG_KEEP_DIMS);
-}
-
 weft_status weft_define_static_reduce(weft_subgraph_t subgraph, weft_reduce_operator function,
                                       size_t num_axes, const int64_t* axes, uint32_t input_id,
                                       uint32_t output_id, uint32_t flags) {

@@ -222,7 +222,6 @@ CaseList ListCases() {
       {"top_k", "", [](Random& r) { return TopKLayer(r.Integer(1, Coin(r) ? 4 : 40)); }},
       {"custom", "", [](Random&) { return CustomLayer(); }},
       {"softmax", "", [](Random&) { return SoftmaxLayer(); }},
-      {"row_sum", "", [](Random&) { return RowSumLayer(); }},
       {"rope_table", "",
        [](Random& r) {
          return RopeTableLayer(reference::Widen(r.Floats(r.Integer(1, 40))), 1.25);

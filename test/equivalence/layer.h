@@ -126,7 +126,6 @@ Layer UnaryLayer(weft_unary_operator function);
 Layer BinaryLayer(weft_binary_operator function);
 Layer NormLayer(weft_norm norm, size_t groups, bool scaled, bool biased);
 Layer SoftmaxLayer();
-Layer RowSumLayer();
 Layer RopeLayer(weft_datatype type, uint32_t flags);
 Layer RopeTableLayer(const Doubles& frequencies, double magnitude);
 

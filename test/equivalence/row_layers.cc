@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "test/equivalence/drawing.h"
 
@@ -135,27 +134,6 @@ Layer SoftmaxLayer() {
   UseStridedRows(layer, weft_reshape_softmax, weft_setup_softmax);
   layer.define = [](const Definition& d) {
     return weft_define_softmax(d.subgraph, d.in[0], d.out[0], 0);
-  };
-  return layer;
-}
-
-Layer RowSumLayer() {
-  Layer layer = {.tolerance = 5e-5, .input_stride = true};
-  layer.draw = DrawRows;
-  layer.reference = [](const Arrays& in) {
-    return Expected{{MapRows(in[0], 1, [](Input row, size_t) {
-      return Doubles{std::accumulate(row.begin(), row.end(), 0.0)};
-    })}};
-  };
-  layer.create = [](Call& c) { return weft_create_row_sum(c.type, 0, &c.op); };
-  layer.reshape = [](const Call& c) {
-    return weft_reshape_row_sum(c.op, c.in[0].rows(), c.in[0].channels(), c.in[0].stride(), c.pool);
-  };
-  layer.setup = [](const Call& c) {
-    return weft_setup_row_sum(c.op, c.in[0].data(), c.out[0].data());
-  };
-  layer.define = [](const Definition& d) {
-    return weft_define_row_sum(d.subgraph, d.in[0], d.out[0], 0);
   };
   return layer;
 }

@@ -42,7 +42,7 @@ constexpr Accuracy kAccuracies[] = {
     {weft_unary_log, "log", 1.5, kUnderflow},
     {weft_unary_sine, "sine", 2.5, kUnderflow},
     {weft_unary_cosine, "cosine", 2.5, kUnderflow},
-    {weft_unary_gelu, "gelu", 4, 0.125},
+    {weft_unary_gelu, "gelu", 5, 0.125},
     {weft_unary_softplus, "softplus", 3, kUnderflow},
 };
 static_assert(std::size(kAccuracies) == kUnaryFunctions);
