@@ -4,6 +4,7 @@
 #include <concepts>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "src/base/shared_state.h"
 #include "weft.h"
@@ -22,8 +23,15 @@ std::string Concat(const auto&... parts) {
   return text;
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void Fail(weft_status status, const auto&... parts) {
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void Throw(weft_status status, Parts... parts) {
   throw Error(status, Concat(parts...));
+}
+
+// Literals become pointers, so that messages of any length share their code.
+template <class... Parts>
+[[noreturn]] void Fail(weft_status status, const Parts&... parts) {
+  Throw<std::conditional_t<std::is_array_v<Parts>, const char*, const Parts&>...>(status, parts...);
 }
 
 // Fails with weft_status_invalid_parameter. The message is built only on failure.
