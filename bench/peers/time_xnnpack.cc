@@ -72,7 +72,8 @@ class Xnnpack {
   template <class... Parameters>
   void Call(const char* name, Parameters... arguments) const {
     const int status = library_.Find<int(Parameters...)>(name)(arguments...);
-    if (status != 0) throw std::runtime_error(name + (" returned " + std::to_string(status)));
+    if (status == 0) return;
+    throw std::runtime_error(std::string(name) + " returned " + std::to_string(status));
   }
 
   // Calls a function whose last parameter receives a value's id.
