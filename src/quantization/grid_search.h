@@ -36,8 +36,8 @@ class GridSearch {
     Forget();
   }
 
-  // Whether the values are finite, and small enough that sums of their squares are too. The limit is
-  // beyond every format's reach.
+  // Whether the values are finite, and small enough that sums of their squares are too. The limit
+  // is beyond every format's reach.
   static bool Accepts(const float* values) {
     const Extremes extremes = FindExtremes<kSuperBlockValues>(values);
     return extremes.min > -1e11F && extremes.max < 1e11F;

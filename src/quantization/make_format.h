@@ -1,6 +1,8 @@
 // Makes the record of a format from the struct of its block.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 
@@ -8,13 +10,19 @@
 
 namespace weft {
 
-// A Block's members are its stored bytes, which are copied because they may be misaligned.
+// A Block's members are its stored bytes, which are copied because they may be misaligned. Blocks
+// of 32 are copied many at once: a load that spans two stores just made has to wait for both.
+template <class Block>
+using Batch = std::array<Block, Block::kValues == 32 ? 32 : 1>;
+
 template <class Block>
 void DecodeBlocks(const std::byte* encoded, size_t count, float* values) {
-  for (size_t i = 0; i < count / Block::kValues; ++i) {
-    Block block;
-    std::memcpy(&block, encoded + i * sizeof(Block), sizeof(Block));
-    block.Decode(values + i * Block::kValues);
+  const size_t blocks = count / Block::kValues;
+  Batch<Block> batch;
+  for (size_t first = 0; first < blocks; first += batch.size()) {
+    const size_t length = batch.size() == 1 ? 1 : std::min(batch.size(), blocks - first);
+    std::memcpy(batch.data(), encoded + first * sizeof(Block), length * sizeof(Block));
+    for (size_t i = 0; i < length; ++i) batch[i].Decode(values + (first + i) * Block::kValues);
   }
 }
 
