@@ -10,11 +10,13 @@
 #include <random>
 #include <stdexcept>
 
-#include "src/files/gguf_metadata.h"
+#include "src/files/model_file.h"
 #include "src/quantization/format.h"
 #include "test/files/failures.h"
 #include "test/files/paths.h"
 #include "test/files/writers.h"
+#include "test/models/random_transformer.h"
+#include "test/models/test_model.h"
 
 namespace weft::models {
 namespace {
@@ -168,6 +170,30 @@ TEST_F(QuantizerTest, SensitiveTensorsKeepTheirValues) {
     EXPECT_TRUE(Values(file.GetTensor(tensor.name)) == Values(tensor)) << tensor.name;
   }
   EXPECT_EQ(Types(file, "attn_norm"), "f32");
+}
+
+TEST_F(QuantizerTest, AFileComputesWhatQuantizingWhileLoadingDoes) {
+  using test::Family;
+  const std::vector<int32_t> tokens = test::RandomTokens(9, test::kTransformerVocabulary);
+  for (const std::string& source :
+       {test::RandomGpt2().WriteFolder(), test::RandomLlama(/*tied=*/true).WriteFolder(),
+        test::RandomDecoder(Family::kGemma3).WriteFolder(),
+        test::RandomDecoder(Family::kGptOss).WriteFolder(), test::RandomLlama().WriteGguf()}) {
+    for (const char* type : {"f32", "q4_k_m", "iq4_xs", "mxfp4", "nuq"}) {
+      Quantize(source, output, {.type = type});
+      const test::TestModel loaded(source, {.weight_type = GetFormat(type).datatype});
+      EXPECT_TRUE(test::TestModel(output).Logits(tokens) == loaded.Logits(tokens))
+          << source << " " << type;
+    }
+  }
+}
+
+TEST_F(QuantizerTest, AMixtureWithVisionTensorsLoadsAndKeepsThem) {
+  const TestTensor vision = Noise("v.blk.0.attn_q.weight", {2, 256}, weft_datatype_fp16);
+  input = test::RandomLlama().WriteGguf({}, {vision});
+  EXPECT_EQ(Quantized("q4_k_m").GetTensor(vision.name).datatype, weft_datatype_fp16);
+  EXPECT_GE(report.shares.size(), 5);
+  EXPECT_EQ(test::TestModel(output).Info().layers, test::kTransformerLayers);
 }
 
 TEST_F(QuantizerTest, KeyValuesKeepTheirTypes) {

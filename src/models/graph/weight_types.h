@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
@@ -15,8 +14,6 @@
 
 namespace weft::models {
 
-enum class MatrixRole : uint8_t { kOrdinary, kOutput, kSensitive };
-
 // Whether a tensor, under its GGUF name, multiplies activations or is a table of embeddings.
 bool IsMatrix(const FileTensor& tensor);
 
@@ -25,16 +22,10 @@ class WeightTypes {
  public:
   // `requested` is the mixture's main type; weft_datatype_invalid keeps the types of the file.
   // Here and below, tensors have their GGUF names and shapes.
-  explicit WeightTypes(weft_datatype requested, std::span<const FileTensor> model = {});
+  explicit WeightTypes(weft_datatype requested, std::span<const FileTensor> model);
 
   // Call once for each matrix.
   weft_datatype Choose(const FileTensor& matrix);
-  weft_datatype Choose(weft_datatype stored, size_t width, MatrixRole role) {
-    const char* name = role == MatrixRole::kOutput      ? "output.weight"
-                       : role == MatrixRole::kSensitive ? "position_embd.weight"
-                                                        : "blk.0.ffn_up.weight";
-    return Choose({.name = name, .datatype = stored, .shape = {2, width}});
-  }
   void Count(weft_datatype type, size_t rows, size_t width);
 
   std::vector<weft_llm_weight_share> Shares() const;

@@ -9,6 +9,7 @@
 #include "src/files/gguf.h"
 #include "src/files/gguf_metadata.h"
 #include "src/models/architectures/architecture.h"
+#include "src/models/architectures/gguf_form.h"
 #include "src/models/graph/weight_types.h"
 #include "src/models/quantizer/rwkv_bin_quantizer.h"
 #include "src/models/quantizer/tensor_writer.h"
@@ -64,12 +65,21 @@ TensorWriter::Observer ReportProgress(const QuantizeOptions& options, size_t tot
   };
 }
 
+GgufModel CopyOfGguf(const ModelFile& gguf) {
+  GgufModel model = {GgufMetadata(gguf), {}};
+  for (const FileTensor& tensor : gguf.tensors()) {
+    model.tensors.push_back(gguf.GetTensor(tensor.name));  // Refuses an unknown type.
+  }
+  return model;
+}
+
 GgufModel DescribeOutput(const ModelFile& input, const std::string& tokenizer_path) {
-  ReadVocabularySize(input);  // Refuses an unknown architecture.
-  Require(input.container() == Container::kGguf && tokenizer_path.empty(), "the input is not GGUF");
-  GgufModel model = {GgufMetadata(input), {}};
-  for (const FileTensor& tensor : input.tensors()) {
-    model.tensors.push_back(input.GetTensor(tensor.name));  // Refuses an unknown type.
+  const size_t vocabulary = ReadVocabularySize(input);  // Refuses an unknown architecture.
+  const bool is_gguf = input.container() == Container::kGguf;
+  GgufModel model = is_gguf ? CopyOfGguf(input) : ToGguf(input);
+  if (!is_gguf || !tokenizer_path.empty()) {
+    model.metadata.EraseKeysStartingWith("tokenizer.");
+    WriteGgufVocabulary(input, tokenizer_path, vocabulary, model.metadata);
   }
   return model;
 }
