@@ -25,19 +25,17 @@ extern "C" {
 
 /* ---- Models --------------------------------------------------------------------------------
  *
- * rwkv.cpp .bin         RWKV 4, 5.1, 5.2, 6 and 7
- * GGUF                  rwkv7, llama and gpt2
- * Hugging Face folder   llama, mistral and gpt2, with safetensors
+ * Files           GGUF, safetensors, .pth, rwkv.cpp .bin, or a Hugging Face folder
+ * Architectures   Llama, Mistral, Qwen 2 and 3, Gemma 3, gpt-oss, GPT-2, and RWKV 4 to 7
  *
  * A setting in the file that would change the result is either honoured or refused by name. */
 
 typedef struct weft_llm_model* weft_llm_model_t;
 
 struct weft_llm_model_options {
-  /* Converts matrices to this weight type while loading; the default keeps the file's types.
-   * Vectors, position embeddings and RWKV's low-rank matrices keep their precision, and the output
-   * matrix takes q6_k in place of a narrower type. A matrix whose width is no whole number of
-   * blocks takes q5_0 for q4_k and q8_0 for q6_k, or else stays as it is; nuq fits any width. */
+  /* Converts matrices while loading, choosing their types as weft_llm_quantize does; the default
+   * keeps the file's types. Sensitive tensors keep more precision, and a matrix whose width is no
+   * whole number of blocks takes a type that fits. */
   enum weft_datatype weight_type;
   /* How many tokens go through the model at once. This bounds memory and changes no result. */
   size_t chunk_tokens;
@@ -61,14 +59,14 @@ struct weft_llm_weight_share {
 
 /* The pointers are valid until the model is deleted. */
 struct weft_llm_model_info {
-  const char* architecture; /* "llama", "gpt2", "rwkv4", "rwkv5.1", "rwkv5.2", "rwkv6", "rwkv7" */
+  const char* architecture; /* such as "llama", "gemma3" or "rwkv7" */
   size_t vocabulary_size;   /* the length of a row of logits */
   size_t width;
   size_t layers;
   size_t context_limit; /* the most tokens in a sequence; 0 for no limit */
   size_t chunk_tokens;
   size_t state_bytes; /* of each sequence's recurrent state */
-  size_t page_bytes;  /* of KV cache, for each WEFT_PAGE_POSITIONS tokens of a sequence */
+  size_t page_bytes;  /* of KV cache, for each WEFT_PAGE_POSITIONS tokens in all layers */
   size_t num_weight_shares;
   const struct weft_llm_weight_share* weight_shares;
   const char* fallbacks; /* one line on the matrices too narrow for `weight_type`, or empty */

@@ -178,7 +178,7 @@ TEST(Info, DescribesTheMachineAndAModel) {
   EXPECT_EQ(Weft("info -t 3", "WEFT_ISA=baseline").out, "tier: baseline\nthreads: 3\n");
   const Outcome outcome = Weft("info --quantize q4_k -m " + RandomLlama().WriteFolder());
   EXPECT_THAT(outcome.out,
-              ContainsRegex("architecture: llama\n.*  q4_k: 32768 parameters.*KV cache"));
+              ContainsRegex("architecture: llama\n.*  q4_k: 16384 .*  q6_k: 16384 .*KV cache"));
   EXPECT_THAT(outcome.err, MatchesRegex("weft: note: [^\n]* q5_0 for q4_k [^\n]*\n"));
 }
 

@@ -122,7 +122,8 @@ TEST_P(AnyState, RestoresInAnotherModelFromMemoryOrAFile) {
         CreateOwned<OwnedSequence>(weft_llm_restore_sequence_file, second.get(), file.c_str());
     EXPECT_TRUE(SameBits(second.Append(from_file, other.first(70)),
                          model.Append(sequence, other.first(70))));
-    const OwnedSequence unaligned = Restore(model, std::string_view(" " + saved).substr(1));
+    const std::string shifted = " " + saved;
+    const OwnedSequence unaligned = Restore(model, std::string_view{shifted}.substr(1));
     Rewind(model, unaligned, length / 3);
     EXPECT_TRUE(Holds(unaligned, text.first(length / 3)));
   }
@@ -204,7 +205,14 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(Kind{"Recurrent", [] { return RandomRwkv(RwkvVersion::k4).WriteBin(); }},
                     Kind{"FullCache", [] { return WriteLongLlama(0); }},
                     Kind{"Window128", [] { return WriteLongLlama(128); }},
-                    Kind{"Window1", [] { return WriteLongLlama(1); }}),
+                    Kind{"Window1", [] { return WriteLongLlama(1); }},
+                    Kind{"MixedWindows",
+                         [] {
+                           return WithLongContext(
+                               RandomDecoder(Family::kGemma3)
+                                   .WriteFolder(
+                                       R"("sliding_window": 70, "sliding_window_pattern": 2,)"));
+                         }}),
     [](const testing::TestParamInfo<Kind>& kind) { return kind.param.name; });
 
 TEST(Rewind, IsFreeWhereTheCacheStillHasTheState) {

@@ -5,14 +5,17 @@
 
 namespace weft::test {
 
-std::string WriteLongLlama(size_t window) {
-  std::string folder = window == 0 ? RandomLlama().WriteFolder()
-                                   : RandomLlama().WriteFolder(
-                                         Concat(R"("sliding_window": )", window, ","), "mistral");
+std::string WithLongContext(const std::string& folder) {
   std::string config = ReadFile(folder + "/config.json");
   const std::string limit = Concat(kTransformerContext);
   WriteFile(folder + "/config.json", config.replace(config.rfind(limit), limit.size(), "4096"));
   return folder;
+}
+
+std::string WriteLongLlama(size_t window) {
+  if (window == 0) return WithLongContext(RandomLlama().WriteFolder());
+  return WithLongContext(
+      RandomLlama().WriteFolder(Concat(R"("sliding_window": )", window, ","), "mistral"));
 }
 
 std::span<const int32_t> TokensOf(const OwnedSequence& sequence) {

@@ -11,7 +11,9 @@
 
 namespace weft::test {
 
-// A random Llama with a context limit of 4,096. A window of 0 is none.
+// Raises a random decoder's context limit to 4,096, and returns its folder.
+std::string WithLongContext(const std::string& folder);
+// A window of 0 is none.
 std::string WriteLongLlama(size_t window);
 
 std::span<const int32_t> TokensOf(const OwnedSequence& sequence);

@@ -20,6 +20,7 @@ std::unique_ptr<weft_llm_model> LoadModel(const ModelFile& file,
   const auto model = std::make_shared<const Model>(file, options.weight_type,
                                                    (flags & WEFT_FLAG_PRECISE) != 0, pool);
   const size_t chunk = options.chunk_tokens != 0 ? options.chunk_tokens : kDefaultChunkTokens;
+  // NOLINTNEXTLINE(modernize-make-unique): an aggregate whose evaluator cannot be moved.
   return std::unique_ptr<weft_llm_model>(
       new weft_llm_model{Evaluator(model, pool, chunk, flags & WEFT_FLAG_PROFILE)});
 }
