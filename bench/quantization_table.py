@@ -79,8 +79,8 @@ def print_table(figures: Figures) -> None:
     """Leaves a cell empty if its figure has not been measured."""
     print("| Type |", " | ".join(title for title, _ in COLUMNS.values()), "|")
     print("|---|" + "--:|" * len(COLUMNS))
-    for name in TYPES:
-        row = dict(figures.get(name, {}))
+    for name in (name for name in TYPES if name in figures):
+        row = dict(figures[name])
         if peer := figures.get(f"llama-{name}"):
             row["ratio"] = row["kl_divergence"] / peer["kl_divergence"]
         cells = (format(row[key], spec) if key in row else "" for key, (_, spec) in COLUMNS.items())
