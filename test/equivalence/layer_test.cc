@@ -269,9 +269,9 @@ TEST(Coverage, EveryNodeAndFunctionOfTheHeaderHasACase) {
   }
   for (const std::string node : {"unary_", "binary_", "norm_", "reduce_"}) {
     for (const std::string& function : NamesInHeader("  weft_" + node, " =")) {
-      EXPECT_TRUE(covered.contains(node + function) ||
-                  covered.contains("static_" + node + function))
-          << "weft_" << node << function << " has no case";
+      const std::string name = node + function;
+      EXPECT_TRUE(covered.contains(name) || covered.contains("static_" + name))
+          << "weft_" << name << " has no case";
     }
   }
 }

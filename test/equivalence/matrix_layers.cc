@@ -145,6 +145,7 @@ Layer ExpertsLayer(weft_datatype type, const std::vector<EncodedMatrix>& matrice
   }
   const auto handles = [=] {
     std::vector<weft_weights_t> list;
+    list.reserve(owners.size());
     for (const auto& owner : owners) list.push_back(*owner);
     return list;
   };
