@@ -37,8 +37,9 @@ inline constexpr std::array<int8_t, 16> kIq4Levels = {-127, -104, -83, -65, -49,
                                                       1,    13,   25,  38,  53,  69,  89,  113};
 
 struct Iq4Levels {
-  static constexpr int kLowest = kIq4Levels.front();
-  static constexpr int kHighest = kIq4Levels.back();
+  static constexpr int kLowest = -127;
+  static constexpr int kHighest = 113;
+  static_assert(kLowest == kIq4Levels.front() && kHighest == kIq4Levels.back());
 
   static float Level(uint8_t code) { return kIq4Levels[code]; }
   static float NearestLevel(float exact) { return kNearest.levels[Cell(exact)]; }

@@ -55,11 +55,13 @@ auto RunWidest(const From* from, size_t count, To* to) {
 
 template <class Block, auto kEncodeRow = EncodeBlocks<Block>>
 constexpr Format MakeFormat(weft_datatype datatype, const char* name) {
+  // Nibbles unpack in two halves of 16 bytes, which a load of 32 would have to wait for.
+  constexpr bool kNarrow = Block::kValues == 32 && sizeof(Block) < 32;
   return {datatype,
           name,
           Block::kValues,
           sizeof(Block),
-          RunWidest<DecodeBlocks<Block>, std::byte, float>,
+          kNarrow ? DecodeBlocks<Block> : RunWidest<DecodeBlocks<Block>, std::byte, float>,
           RunWidest<kEncodeRow, float, std::byte>};
 }
 

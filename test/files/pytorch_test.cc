@@ -15,7 +15,7 @@
 namespace weft {
 namespace {
 
-using std::string_view_literals::operator""sv;
+using namespace std::string_view_literals;
 using testing::ElementsAre;
 
 constexpr weft_status kInvalid = weft_status_file_invalid;
