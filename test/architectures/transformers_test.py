@@ -199,6 +199,10 @@ class Transformers(Checked):
         settings = self.gemma3_settings() | {"final_logit_softcapping": 3.0}
         self.check(*self.save(transformers.Gemma3TextConfig, **settings), drop_scaling, drop_window)
 
+    def test_gemma3_with_the_depth_and_score_scale_of_27b(self):
+        settings = self.gemma3_settings() | {"num_hidden_layers": 62, "query_pre_attn_scalar": 16}
+        self.check(*self.save(transformers.Gemma3TextConfig, **settings))
+
     def test_gemma3_in_an_older_config(self):
         def change(config):
             for key in "layer_types", "rope_parameters", "_sliding_window_pattern":
