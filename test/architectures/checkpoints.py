@@ -1,4 +1,4 @@
-"""Makes small checkpoints whose every parameter is random, with the logits that they should give."""
+"""Makes small checkpoints whose every parameter is random, and their expected logits."""
 
 import importlib
 import json
