@@ -77,7 +77,7 @@ Source OpenSource(const ModelFile& file) {
 size_t ReadVocabularySize(const ModelFile& file) {
   const Source source = OpenSource(file);
   return BlamingFile(file,
-                     [&] { return RowCount(source.checkpoint.Get("token_embd.weight").tensor); });
+                     [&] { return source.checkpoint.Get("token_embd.weight").tensor.RowCount(); });
 }
 
 GgufModel ToGguf(const ModelFile& file) {

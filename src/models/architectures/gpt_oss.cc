@@ -38,7 +38,7 @@ void ImportExperts(const Mapping& experts, const char* gguf, const char* source,
                                         : Transposed(experts.Read(source), rows));
   const FileTensor& bias = experts.Read(Concat(source, "_bias"));
   if (bias.RowLength() % rows.step != 0) RejectShape(bias, "pairs of columns");
-  experts.AddBias(gguf, Gathered(bias, {RowCount(bias), bias.RowLength() / rows.step},
+  experts.AddBias(gguf, Gathered(bias, {bias.RowCount(), bias.RowLength() / rows.step},
                                  [rows](size_t i) { return i * rows.step + rows.first; }));
 }
 

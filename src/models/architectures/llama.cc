@@ -17,7 +17,7 @@ void InterleavePairs(Importer& importer) {
   };
   for (const char* name : {"attn_q", "attn_k"}) {
     importer.Change(Concat(name, ".weight"), [&](const FileTensor& weight) {
-      check(weight, RowCount(weight));
+      check(weight, weight.RowCount());
       return PermutedRows(weight, source_of);
     });
     importer.Change(Concat(name, ".bias"), [&](const FileTensor& bias) {

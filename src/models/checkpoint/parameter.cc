@@ -18,7 +18,7 @@ Parameter::Parameter(std::vector<FileTensor> inputs, weft_datatype datatype,
       sources(std::move(inputs)),
       write_rows(std::move(writer)) {
   tensor.compute = [self = *this](std::span<std::byte> values) {
-    self.write_rows(RowReader(self).sources(), 0, RowCount(self.tensor), values.data());
+    self.write_rows(RowReader(self).sources(), 0, self.tensor.RowCount(), values.data());
   };
 }
 
@@ -45,7 +45,7 @@ std::vector<float> ReadFloats(const FileTensor& tensor) {
 
 RowReader::RowReader(const Parameter& parameter)
     : parameter_(parameter),
-      row_bytes_(parameter.tensor.BytesAs(parameter.tensor.datatype) / RowCount(parameter.tensor)),
+      row_bytes_(parameter.tensor.BytesAs(parameter.tensor.datatype) / parameter.tensor.RowCount()),
       storage_(parameter.sources.size()) {
   for (const FileTensor& source : parameter.sources) {
     values_.push_back(source.Read(storage_[values_.size()]));

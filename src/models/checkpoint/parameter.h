@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "src/files/model_file.h"
@@ -27,10 +28,6 @@ struct Parameter {
   std::vector<FileTensor> sources;
   RowWriter write_rows;
 };
-
-inline size_t RowCount(const FileTensor& tensor) {
-  return tensor.ElementCount() / tensor.RowLength();
-}
 
 // A tensor without data, for its `compute` to be set.
 FileTensor DerivedTensor(std::string name, weft_datatype datatype, std::vector<size_t> shape);

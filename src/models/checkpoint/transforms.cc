@@ -107,7 +107,7 @@ FileTensor Stacked(const std::vector<FileTensor>& parts, size_t width) {
 }
 
 Parameter PermutedRows(const FileTensor& matrix, IndexMap source_of) {
-  const size_t row_bytes = matrix.BytesAs(matrix.datatype) / RowCount(matrix);
+  const size_t row_bytes = matrix.BytesAs(matrix.datatype) / matrix.RowCount();
   const auto write = [row_bytes, map = std::move(source_of)](std::span<const Bytes> sources,
                                                              size_t first, size_t count,
                                                              std::byte* output) {

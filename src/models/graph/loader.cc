@@ -13,7 +13,7 @@ namespace {
 // Returns the rows of each matrix. Containers differ in the unit extents that they keep, so only
 // the innermost extent is fixed.
 size_t CheckShape(const FileTensor& tensor, size_t outputs, size_t inputs, size_t count) {
-  const size_t rows = RowCount(tensor);
+  const size_t rows = tensor.RowCount();
   if (tensor.RowLength() != inputs || rows % count != 0 ||
       (outputs != kAnySize && rows / count != outputs)) {
     RejectShape(tensor, Concat("[", count == 1 ? "" : Concat(count, ", "),
