@@ -1,9 +1,11 @@
 #include "src/operators/executor.h"
 
-#include <immintrin.h>
+#include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -40,6 +42,59 @@ class TaskQueue {
   std::atomic<uint64_t> bounds_ = 0;
 };
 
+void Pause() {
+#ifdef __aarch64__
+  asm volatile("isb");  // On most cores, yield takes no time.
+#else
+  __builtin_ia32_pause();
+#endif
+}
+
+// Admits no more workers than there are CPUs among them. Others would only interrupt those that
+// hold tasks. Each thread brings its own affinity, since callers may pin them.
+class Seats {
+ public:
+  bool Take(size_t workers) {
+    const size_t cpus = CountCpus();
+    // The caller always has a seat, since without one it would spin in pthreadpool.
+    if (std::this_thread::get_id() == caller_) return caller_seated_ = true;
+    if (cpus >= workers) return true;
+    const size_t seats = std::max<size_t>(cpus - 1, 1);
+    // Leaves this CPU to the caller, and a free seat to a thread on another CPU.
+    for (int i = 0; i < kMostNaps && sched_getcpu() == callers_cpu_ && taken_ < seats; ++i) Nap();
+    if (taken_++ < seats) return true;
+    if (!caller_seated_) Nap();  // On its return, this thread could steal the caller's turn.
+    return false;
+  }
+
+ private:
+  static constexpr int kMostNaps = 4;
+
+  using Mask = std::array<uint64_t, sizeof(cpu_set_t) / sizeof(uint64_t)>;
+
+  size_t CountCpus() {
+    Mask own = {};
+    if (sched_getaffinity(0, sizeof(own), reinterpret_cast<cpu_set_t*>(own.data())) != 0) {
+      return SIZE_MAX;
+    }
+    size_t cpus = 0;
+    for (size_t i = 0; i < own.size(); ++i) {
+      const std::atomic_ref shared(cpus_[i]);
+      const uint64_t known = shared.load();
+      cpus += std::popcount(own[i] | ((own[i] & ~known) == 0 ? known : shared.fetch_or(own[i])));
+    }
+    return cpus;
+  }
+
+  static void Nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
+
+  const std::thread::id caller_ = std::this_thread::get_id();
+  const int callers_cpu_ = sched_getcpu();
+  std::atomic<bool> caller_seated_ = false;
+  Mask cpus_ = {};
+  std::atomic<size_t> taken_ = 0;
+};
+
 // Keeps the profiles of a job's steps, if it has any.
 class Profiler {
  public:
@@ -47,7 +102,7 @@ class Profiler {
 
   uint64_t Now() const {
     if (!enabled_) return 0;
-    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+    return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
   }
   void AddBusyTime(uint64_t since) const {
     if (enabled_) std::atomic_ref(next_->busy_nanoseconds) += Now() - since;
@@ -88,6 +143,7 @@ class Job {
   }
 
   void Join(size_t worker) {
+    if (workers_ > 2 && !seats_.Take(workers_)) return;
     const FloatMode mode;
     const bool was_inside = std::exchange(inside_job, true);
     WorkUntilFinished(worker);
@@ -173,7 +229,7 @@ class Job {
     for (int round = 0; round < kRounds; ++round) {
       for (int spin = 0; spin < kSpinsPerRound; ++spin) {
         if (epoch_.load(std::memory_order_acquire) != epoch) return;
-        _mm_pause();
+        Pause();
       }
       std::this_thread::yield();  // The thread that we wait for may need this core.
     }
@@ -187,6 +243,7 @@ class Job {
   Profiler profiler_;
   size_t phase_ = 0;
   size_t tasks_ = 0;
+  Seats seats_;
   std::atomic<bool> started_ = false;
   alignas(kCacheLine) std::atomic<size_t> unfinished_ = 0;
   std::atomic<uint32_t> epoch_ = 0;
