@@ -35,8 +35,11 @@ size_t AllowedPhysicalCores() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
     return std::thread::hardware_concurrency();
   }
-  // cpuinfo prints if it cannot read that file, and its getters abort after any failure.
-  if (access("/proc/cpuinfo", R_OK) != 0 || !cpuinfo_initialize()) return CPU_COUNT(&allowed);
+  // cpuinfo prints if it cannot read these files, and its getters abort after any failure.
+  if (access("/proc/cpuinfo", R_OK) != 0 || access("/sys/devices/system/cpu/possible", R_OK) != 0 ||
+      !cpuinfo_initialize()) {
+    return CPU_COUNT(&allowed);
+  }
   std::set<const cpuinfo_core*> cores;
   for (uint32_t i = 0; i < cpuinfo_get_processors_count(); ++i) {
     const cpuinfo_processor& processor = *cpuinfo_get_processor(i);
@@ -47,24 +50,30 @@ size_t AllowedPhysicalCores() {
 
 }  // namespace
 
-std::optional<size_t> CgroupCoreLimit(const path& root) {
-  std::optional<size_t> limit;
+std::vector<path> CgroupsOf(std::string_view controller, const path& root) {
+  std::vector<path> groups;
   std::ifstream memberships(root / "proc/self/cgroup");
   std::string id;
   std::string controllers;  // Empty in version 2.
   std::string name;
   while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, name)) {
-    if (!controllers.empty() && Concat(",", controllers, ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const char* mount = controllers.empty() ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu";
+    const bool listed =
+        Concat(",", controllers, ",").find(Concat(",", controller, ",")) != std::string::npos;
+    if (!controllers.empty() && !listed) continue;
+    const path mount = root / "sys/fs/cgroup" / (listed ? controller : "");
     for (path group = path(name).relative_path();; group = group.parent_path()) {
-      if (const auto quota = QuotaOf(root / mount / group)) {
-        limit = std::min(limit.value_or(*quota), *quota);
-      }
+      groups.push_back(mount / group);
       if (group.empty()) break;
     }
+  }
+  return groups;
+}
+
+std::optional<size_t> CgroupCoreLimit(const path& root) {
+  std::optional<size_t> limit;
+  for (const path& group : CgroupsOf("cpu", root)) {
+    if (const auto quota = QuotaOf(group)) limit = std::min(limit.value_or(*quota), *quota);
   }
   return limit;
 }

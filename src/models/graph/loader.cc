@@ -6,6 +6,7 @@
 #include "src/files/printable.h"
 #include "src/models/checkpoint/transforms.h"
 #include "src/models/graph/fingerprint.h"
+#include "src/models/graph/memory_limit.h"
 
 namespace weft::models {
 namespace {
@@ -22,10 +23,21 @@ size_t CheckShape(const FileTensor& tensor, size_t outputs, size_t inputs, size_
   return rows / count;
 }
 
+size_t PackedBytes(const Checkpoint& checkpoint, WeightTypes types) {
+  size_t bytes = 0;
+  for (const FileTensor& tensor : checkpoint.Tensors()) {
+    if (tensor.datatype == weft_datatype_invalid || tensor.datatype == weft_datatype_uint8)
+      continue;
+    if (IsMatrix(tensor)) bytes += tensor.BytesAs(types.Choose(tensor));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Loader::Loader(const Checkpoint& checkpoint, weft_datatype weight_type, pthreadpool_t pool)
     : checkpoint_(checkpoint), weight_types_(weight_type, checkpoint.Tensors()), pool_(pool) {
+  RequireMemory(PackedBytes(checkpoint, weight_types_));
   const Settings& settings = checkpoint.settings();
   for (const std::string& key : settings.Keys()) {
     identity_ += Fingerprint(Concat(key, "=", settings.Describe(key)));
