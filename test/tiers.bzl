@@ -1,7 +1,7 @@
 """Runs one test binary under each instruction-set tier."""
 
 load("//bazel:rules.bzl", "weft_binary")
-load("//src/microkernels:tiers.bzl", "TIERS")
+load("//src/microkernels:tiers.bzl", "TIERS", "if_tier_exists")
 
 def tier_test(name, srcs, deps, data = []):
     """Defines the suite `name`, of one test `name_TIER` for each tier."""
@@ -18,7 +18,7 @@ def tier_test(name, srcs, deps, data = []):
         native.sh_test(
             name = name + "_" + tier,
             srcs = ["//test:run_on_tier.sh"],
-            args = [tier, "$(rootpath :%s)" % binary],
+            args = [tier, "$(rootpath :%s)" % binary] + if_tier_exists(tier, [], ["--gtest_filter=-*"]),
             data = [binary],
         )
     native.test_suite(

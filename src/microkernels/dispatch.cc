@@ -1,6 +1,10 @@
 #include "src/microkernels/dispatch.h"
 
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
 #include <cpuid.h>
+#endif
 
 #include <array>
 #include <string>
@@ -12,7 +16,39 @@ namespace weft {
 namespace baseline {
 extern const Kernels kKernels;
 }
+
+#ifdef __aarch64__
+
+namespace dotprod {
+extern const Kernels kKernels;
+}
+namespace i8mm {
+extern const Kernels kKernels;
+}
+
+namespace {
+
+constexpr const char* kBaselineFeature = "NEON";
+
+// The kernel reports what every core has.
+bool HasBaseline() { return (getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0; }
+bool HasDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool HasI8mm() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
+
+constexpr std::array kTiers = {
+    Tier{"baseline", baseline::kKernels, HasBaseline, true},
+    Tier{"dotprod", dotprod::kKernels, HasDotProduct, true},
+    Tier{"i8mm", i8mm::kKernels, HasI8mm, true},
+};
+
+}  // namespace
+
+#else
+
 namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avxvnni {
 extern const Kernels kKernels;
 }
 namespace avx512vnni {
@@ -20,6 +56,8 @@ extern const Kernels kKernels;
 }
 
 namespace {
+
+constexpr const char* kBaselineFeature = "SSE4.2";
 
 // Unlike cpuinfo, the compiler's checks need no /proc. They too report a feature only if the
 // operating system saves its registers.
@@ -41,6 +79,13 @@ bool HasAvx2() {
          __builtin_cpu_supports("bmi2");
 }
 
+bool HasAvxVnni() {
+  unsigned eax = 0;
+  unsigned unused = 0;
+  return HasAvx2() && __get_cpuid_count(7, 1, &eax, &unused, &unused, &unused) != 0 &&
+         (eax & 1U << 4) != 0;
+}
+
 bool HasAvx512Vnni() {
   return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
@@ -50,16 +95,20 @@ bool HasAvx512Vnni() {
 constexpr std::array kTiers = {
     Tier{"baseline", baseline::kKernels, HasBaseline, true},
     Tier{"avx2", avx2::kKernels, HasAvx2, true},
+    Tier{"avxvnni", avxvnni::kKernels, HasAvxVnni, false},
     Tier{"avx512vnni", avx512vnni::kKernels, HasAvx512Vnni, false},
 };
 
 }  // namespace
 
+#endif
+
 std::span<const Tier> Tiers() { return kTiers; }
 
 const Tier& ChooseTier(std::string_view cap) {
   if (!kTiers.front().cpu_supports()) {
-    Fail(weft_status_unsupported_hardware, "this CPU lacks SSE4.2, which Weft needs");
+    Fail(weft_status_unsupported_hardware, "this CPU lacks ", kBaselineFeature,
+         ", which Weft needs");
   }
   const Tier* best = nullptr;
   std::string names;

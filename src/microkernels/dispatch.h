@@ -12,7 +12,7 @@ struct Tier {
   const char* name;
   const Kernels& kernels;
   bool (*cpu_supports)();
-  // Whether its tests have passed on a CPU. If not, it runs only when asked for by name.
+  // Whether its tests have passed on a CPU or an emulator. If not, it runs only when named.
   bool proven;
 };
 

@@ -10,6 +10,7 @@
 #include "src/microkernels/gemm/integer_tile.h"
 #include "src/microkernels/gemm/nuq_format.h"
 #include "src/microkernels/gemm/pack.h"
+#include "src/microkernels/gemm/parent.h"
 
 namespace weft::WEFT_TIER {
 namespace {
@@ -159,6 +160,6 @@ constexpr WeightKernels kFormats[] = {
 }  // namespace
 
 constexpr GemmKernels kGemmKernels = {kPanelColumns, std::lcm(kIntegerTileRows, kFloatTileRows),
-                                      kScratchBytes, kFormats};
+                                      kScratchBytes, kWithParentsKernels<kFormats>};
 
 }  // namespace weft::WEFT_TIER

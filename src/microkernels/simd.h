@@ -1,6 +1,9 @@
 // Vector types, loads and stores for any float type and for tails, and Highway's gaps.
 #pragma once
 
+// Turns off Highway's own dispatch on Arm, under which its functions need AES and cannot be
+// inlined.
+#define TOOLCHAIN_MISS_SYS_AUXV_H
 #include <hwy/highway.h>
 
 #include <cstddef>
@@ -32,7 +35,7 @@ using Bytes = hn::Vec<decltype(kU8)>;
 
 constexpr size_t kVectorBytes = hn::MaxLanes(kU8);
 constexpr size_t kLanes = hn::MaxLanes(kF32);
-constexpr size_t kVectorRegisters = kLanes == 16 ? 32 : 16;
+constexpr size_t kVectorRegisters = HWY_ARCH_ARM || kLanes == 16 ? 32 : 16;
 constexpr size_t kLine = 64;  // Of the cache, in bytes.
 constexpr float kInfinity = __builtin_inff();
 constexpr float kNan = __builtin_nanf("");
@@ -69,7 +72,11 @@ WEFT_INLINE Floats Int8Factor(Floats peak) {
 
 // The compiler would gather the prefetches of an unrolled loop into one burst, which the CPU drops.
 WEFT_INLINE void Prefetch(const void* address) {
+#if HWY_ARCH_ARM
+  asm volatile("prfm pldl1keep, [%0]" : : "r"(address));
+#else
   asm volatile("prefetcht0 %0" : : "m"(*static_cast<const char*>(address)));
+#endif
 }
 
 // ---- Whole vectors ----

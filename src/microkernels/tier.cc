@@ -2,8 +2,10 @@
 
 namespace weft::WEFT_TIER {
 
-constexpr Kernels kKernels = {kGemmKernels,   kElementwiseKernels, kRowKernels, kRopeKernels,
-                              kWkvKernels,    kAttentionKernels,   kNuqKernels, kLayoutKernels,
-                              kReduceKernels, kMatmulKernels,      kScanKernels};
+constexpr Kernels kKernels = {
+    kGemmKernels,           parent::kElementwiseKernels, parent::kRowKernels,
+    parent::kRopeKernels,   parent::kWkvKernels,         parent::kAttentionKernels,
+    parent::kNuqKernels,    parent::kLayoutKernels,      parent::kReduceKernels,
+    parent::kMatmulKernels, parent::kScanKernels};
 
 }  // namespace weft::WEFT_TIER

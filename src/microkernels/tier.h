@@ -6,7 +6,15 @@
 #include "src/microkernels/simd.h"
 #include WEFT_TIER_HEADER
 
-namespace weft::WEFT_TIER {
+// A tier with a parent differs from it only in its dot step, and shares all other kernels.
+#ifdef WEFT_PARENT_TIER
+#define WEFT_HAS_PARENT true
+#else
+#define WEFT_HAS_PARENT false
+#define WEFT_PARENT_TIER WEFT_TIER
+#endif
+
+namespace weft::WEFT_PARENT_TIER {
 
 extern const GemmKernels kGemmKernels;
 extern const ElementwiseKernels kElementwiseKernels;
@@ -19,6 +27,15 @@ extern const LayoutKernels kLayoutKernels;
 extern const ReduceKernels kReduceKernels;
 extern const MatmulKernels kMatmulKernels;
 extern const ScanKernels kScanKernels;
+
+}  // namespace weft::WEFT_PARENT_TIER
+
+namespace weft::WEFT_TIER {
+
+namespace parent = WEFT_PARENT_TIER;
+constexpr bool kHasParent = WEFT_HAS_PARENT;
+
+extern const GemmKernels kGemmKernels;  // NOLINT(readability-redundant-declaration)
 extern const Kernels kKernels;
 
 }  // namespace weft::WEFT_TIER

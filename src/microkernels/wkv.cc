@@ -61,7 +61,8 @@ WEFT_INLINE void StepColumns(const WkvTask& task, size_t t, size_t column, auto 
       });
     };
     // Two chains of sums hide the latency of each.
-    Floats odd[kVectors] = {};
+    Floats odd[kVectors];
+    each_vector([&](size_t v) WEFT_INLINE_LAMBDA { odd[v] = Splat(0); });
     for (size_t i = 0; i + 1 < keys; i += 2) {
       probe(i, probed);
       probe(i + 1, odd);

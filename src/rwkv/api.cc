@@ -128,10 +128,15 @@ const char* rwkv_get_system_info_string() {
   static const std::string text = [] {
     const bool runs = weft_initialize(nullptr) == weft_status_success;
     const std::string_view tier = runs ? weft_get_isa() : "none";
+#ifdef __aarch64__
+    const bool neon = runs;
+#else
+    const bool neon = false;
+#endif
     const bool avx2 = tier.starts_with("avx");
     return Concat("AVX=", +avx2, " AVX2=", +avx2, " AVX512=", +tier.starts_with("avx512"),
-                  " FMA=", +avx2, " NEON=0 ARM_FMA=0 F16C=", +avx2,
-                  " FP16_VA=0 WASM_SIMD=0 SSE3=", +runs, " VSX=0 WEFT_ISA=", tier);
+                  " FMA=", +avx2, " NEON=", +neon, " ARM_FMA=", +neon, " F16C=", +avx2,
+                  " FP16_VA=0 WASM_SIMD=0 SSE3=", +(runs && !neon), " VSX=0 WEFT_ISA=", tier);
   }();
   return text.c_str();
 }

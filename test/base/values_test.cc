@@ -1,8 +1,8 @@
 // 16-bit floats, sizes, shapes and errors.
 #include <gtest/gtest.h>
-#include <pmmintrin.h>
 
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -11,6 +11,7 @@
 #include "src/base/arithmetic.h"
 #include "src/base/error.h"
 #include "src/base/float16.h"
+#include "src/base/float_mode.h"
 #include "src/base/shape.h"
 #include "test/support/reference.h"
 
@@ -39,13 +40,15 @@ void ExpectSameInAnyMode(const auto& inputs, const auto& convert, const auto& ex
   for (size_t i = 0; i < inputs.size(); ++i) {
     expected[i] = BitsOf(static_cast<float>(exact(inputs[i])));
   }
-  const unsigned usual = _mm_getcsr();
-  for (const unsigned mode :
-       {usual, usual | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON | _MM_ROUND_TOWARD_ZERO}) {
-    _mm_setcsr(mode);
+  const uint32_t usual = FloatControl::Get();
+  std::fesetround(FE_TOWARDZERO);
+  const uint32_t unusual = FloatControl::Get() | FloatControl::kFlushSubnormals;
+  std::fesetround(FE_TONEAREST);
+  for (const uint32_t mode : {usual, unusual}) {
+    FloatControl::Set(mode);
     size_t i = 0;
     while (i < inputs.size() && BitsOf(convert(inputs[i])) == expected[i]) ++i;
-    _mm_setcsr(usual);
+    FloatControl::Set(usual);
     EXPECT_EQ(i, inputs.size()) << "wrong for " << inputs[i] << " in mode " << mode;
   }
 }

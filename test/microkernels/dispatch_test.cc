@@ -3,6 +3,12 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include <array>
+#include <cstdint>
 #include <map>
 #include <string>
 
@@ -11,19 +17,37 @@
 namespace weft {
 namespace {
 
-TEST(Dispatch, DetectsWhatTheCompilersRuntimeDoes) {
+#ifdef __aarch64__
+// From the ID register, which the kernel lets programs read.
+std::map<std::string, bool> ExpectedTiers() {
+  uint64_t first = 0;
+  uint64_t second = 0;
+  asm("mrs %0, id_aa64isar0_el1; mrs %1, id_aa64isar1_el1" : "=r"(first), "=r"(second));
+  return {
+      {"baseline", true}, {"dotprod", (first >> 44 & 15) > 0}, {"i8mm", (second >> 52 & 15) > 0}};
+}
+#else
+// From the compiler's runtime, which in Clang 14 does not know AVX-VNNI.
+std::map<std::string, bool> ExpectedTiers() {
+  std::array<unsigned, 4> leaf = {};
+  __get_cpuid_count(7, 1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi2");
-  const std::map<std::string, bool> expected = {
+  return {
       {"baseline", __builtin_cpu_supports("sse4.2")},
       {"avx2", avx2},
+      {"avxvnni", avx2 && (leaf[0] & 0x10) != 0},
       {"avx512vnni", avx2 && __builtin_cpu_supports("avx512bw") &&
                          __builtin_cpu_supports("avx512vl") &&
                          __builtin_cpu_supports("avx512vnni")},
   };
+}
+#endif
+
+TEST(Dispatch, DetectsTheCpusTiers) {
   std::map<std::string, bool> detected;
   for (const Tier& tier : Tiers()) detected[tier.name] = tier.cpu_supports();
-  EXPECT_EQ(detected, expected);
+  EXPECT_EQ(detected, ExpectedTiers());
 }
 
 TEST(Dispatch, DefaultsToTheFastestProvenTier) {

@@ -169,8 +169,10 @@ class Gemm : public TierTest {
   }
 
   void ExpectRightOnRandomData(const Variant& variant, size_t rows, size_t columns, size_t depth) {
-    ExpectRightProduct(variant, random.Weights(variant.format.datatype, columns, depth),
-                       Activations(variant, rows, depth), depth);
+    // Not as an argument, whose turn to draw would depend on the processor.
+    const std::vector<float> input = Activations(variant, rows, depth);
+    ExpectRightProduct(variant, random.Weights(variant.format.datatype, columns, depth), input,
+                       depth);
   }
 
   // Row counts on either side of any threshold for unpacking.

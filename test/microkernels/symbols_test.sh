@@ -5,6 +5,7 @@
 set -euo pipefail
 tier=$1
 shift
+(($#)) || exit 0 # The tier is for another processor.
 
 fail() {
   printf '%s %s\n' "$tier" "$1" >&2

@@ -1,16 +1,15 @@
 #include "test/microkernels/tier_test.h"
 
-#include <pmmintrin.h>
-
 #include <bit>
 #include <cstdint>
+
+#include "src/base/float_mode.h"
 
 namespace weft {
 namespace {
 
 void FlushSubnormals(bool flush) {
-  _MM_SET_FLUSH_ZERO_MODE(flush ? _MM_FLUSH_ZERO_ON : _MM_FLUSH_ZERO_OFF);
-  _MM_SET_DENORMALS_ZERO_MODE(flush ? _MM_DENORMALS_ZERO_ON : _MM_DENORMALS_ZERO_OFF);
+  FloatControl::Set(FloatControl::kDefault | (flush ? FloatControl::kFlushSubnormals : 0));
 }
 
 }  // namespace

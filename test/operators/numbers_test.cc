@@ -1,12 +1,13 @@
 // Known answers, extreme values, and the packing and conversion of weights.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
-#include <xmmintrin.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <numeric>
 
+#include "src/base/float_mode.h"
 #include "src/quantization/format.h"
 #include "test/equivalence/runners.h"
 #include "test/support/compare.h"
@@ -130,12 +131,12 @@ TEST_F(NumbersTest, SubnormalsAreFlushedAndTheCallersModeIsKept) {
   for (const size_t threads : {1, 2}) {
     GraphRunner runner(GraphBuilder(BinaryLayer(weft_binary_multiply), inputs), Pool(threads));
     const Array output = runner.Setup(inputs)[0];
-    const unsigned saved = _mm_getcsr();
-    const unsigned trapping = (_MM_MASK_MASK & ~_MM_MASK_UNDERFLOW) | _MM_ROUND_UP;
-    _mm_setcsr(trapping);
+    std::fesetround(FE_UPWARD);
+    feenableexcept(FE_UNDERFLOW);  // Most Arm CPUs have no traps.
+    const uint32_t trapping = FloatControl::Get();
     const weft_status status = weft_invoke_runtime(runner.runtime());
-    const unsigned after = _mm_getcsr();
-    _mm_setcsr(saved);
+    const uint32_t after = FloatControl::Get();
+    std::fesetenv(FE_DFL_ENV);
     Check(status);
     EXPECT_EQ(after, trapping);
     EXPECT_TRUE(SameBits(output.Floats(), Floats(20000)));

@@ -1,11 +1,9 @@
-// The dot step of SSSE3 and AVX2. A 32-bit lane holds two int16 sums, each of two of the four
-// products per step. Sums may wrap on the way: with the zero point counted in, eight steps of 4- or
-// 5-bit codes, or four of 6-bit codes, end within int16.
+// The dot step of SSSE3 and AVX2.
 #pragma once
 
 #include <immintrin.h>
 
-#include "src/microkernels/dot/wide_sums.h"
+#include "src/microkernels/dot/dot.h"
 
 namespace weft::WEFT_TIER {
 
@@ -19,16 +17,8 @@ WEFT_INLINE Ints AddHalves(Ints sums) {
   return {WEFT_X86(madd_epi16)(sums.raw, WEFT_X86(set1_epi16)(1))};
 }
 
-template <int kBits>
-struct Dot {
-  WEFT_INLINE static int32_t Seed(int32_t first_pairs, int32_t second_pairs) {
-    return static_cast<int32_t>((static_cast<uint32_t>(first_pairs) & 0xffff) |
-                                static_cast<uint32_t>(second_pairs) << 16);
-  }
-  WEFT_INLINE static Ints Start(Ints seed, int shift) {
-    if (shift < 0) return {WEFT_X86(srai_epi16)(seed.raw, -shift)};
-    return shift > 0 ? Ints{WEFT_X86(slli_epi16)(seed.raw, shift)} : seed;
-  }
+template <int kBits, bool kUnpacked>
+struct Dot : NarrowSums {
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {
     auto next = WEFT_X86(add_epi16)(sums.raw, WEFT_X86(maddubs_epi16)(codes.raw, inputs.raw));
     asm volatile("" : "+x"(next));  // Reassociating the additions would spill the tile.
@@ -48,8 +38,8 @@ struct Dot {
 };
 
 // One step of 8-bit codes fills int16, even with its pairs of inputs opposed.
-template <>
-struct Dot<8> : WideSums {
+template <bool kUnpacked>
+struct Dot<8, kUnpacked> : WideSums {
   static constexpr bool kNeedsOpposedPairs = true;
 
   WEFT_INLINE static Ints Step(Ints sums, Words codes, Ints inputs) {

@@ -1,11 +1,11 @@
 // VNNI's dot step, in portable code.
 #pragma once
 
-#include "src/microkernels/dot/wide_sums.h"
+#include "src/microkernels/dot/dot.h"
 
 namespace weft::WEFT_TIER {
 
-template <int kBits>
+template <int kBits, bool kUnpacked>
 struct Dot : WideSums {
   static Ints Step(Ints sums, Words codes, Ints inputs) {
     for (int shift = 0; shift < 32; shift += 8) {

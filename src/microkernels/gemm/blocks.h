@@ -62,7 +62,13 @@ struct PackedBlock : Format::Kind {
   std::byte bytes[Format::kPackedBytes];
 };
 
-// Formats of one kind share this type, and so its tile.
+template <class Step>
+WEFT_INLINE Words OperandOf(const auto& block, size_t vector, size_t group, size_t step) {
+  return Step::Operand([&](size_t i) WEFT_INLINE_LAMBDA { return block.Codes(vector, group, i); },
+                       step);
+}
+
+// Formats of one kind share this type, and so its tile. Its codes are ready for the dot step.
 template <class Kind>
 class UnpackedBlock : public Kind {
  public:
@@ -70,8 +76,9 @@ class UnpackedBlock : public Kind {
     multipliers_ = block.Multipliers();
 #pragma GCC unroll 1
     for (size_t group = 0; group < Kind::kGroups; ++group) {
-      codes_[group].Fill([&](size_t v, size_t step)
-                             WEFT_INLINE_LAMBDA { return block.Codes(v, group, step); });
+      codes_[group].Fill([&](size_t v, size_t step) WEFT_INLINE_LAMBDA {
+        return OperandOf<Dot<Kind::kBits, true>>(block, v, group, step);
+      });
     }
     scales_.Fill([&](size_t v, size_t /*part*/) WEFT_INLINE_LAMBDA { return block.Scale(v); });
     if constexpr (Kind::kHasOffset) {

@@ -1,7 +1,4 @@
 // The register tile for quantized weights and int8 activations.
-//
-// A tier's Dot<kBits> sums code x input over the four bytes of each lane: it Starts from a group's
-// seed, takes Steps, and Finishes with int32 sums, by itself or times a prepared multiplier.
 #pragma once
 
 #include "src/microkernels/float_tile.h"
@@ -41,45 +38,55 @@ class IntegerTile {
   WEFT_INLINE void StoreTo(OutputRows output) const { sums_.StoreTo(output); }
 
  private:
-  using Step = Dot<Kind::kBits>;
   using Sums = Accumulators<kRows, kPanelVectors>;
   using Dots = Ints[kRows][kPanelVectors];
-
   template <class Block>
-  WEFT_INLINE static void SumPart(const Block& block, size_t group, size_t part, Inputs inputs,
+  static constexpr bool kUnpacked = std::is_same_v<Block, UnpackedBlock<Kind>>;
+
+  template <class Step, class Block>
+  WEFT_INLINE static void SumPart(const Block& block, size_t group, size_t part, Inputs groups,
                                   Dots& dots) {
+    static_assert(kRows % Step::kRows == 0);
     constexpr size_t kSteps = kGroupSteps / Kind::kParts;
     constexpr size_t kVectors = Block::kVectorsAtOnce;
-    ForEachTile<kVectors, 0>(kPanelVectors, [&](size_t first, auto) WEFT_INLINE_LAMBDA {
+    constexpr int kSeedShift = Kind::kBits - GroupFor<Kind>::kSeedBits;
+    WEFT_UNROLL
+    for (size_t first = 0; first < kPanelVectors; first += kVectors) {
       WEFT_UNROLL
       for (size_t step = part * kSteps; step < (part + 1) * kSteps; ++step) {
         Words codes[kVectors];
         WEFT_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) codes[v] = block.Codes(first + v, group, step);
+        for (size_t v = 0; v < kVectors; ++v) {
+          codes[v] = kUnpacked<Block> ? block.Codes(first + v, group, step)
+                                      : OperandOf<Step>(block, first + v, group, step);
+        }
         Accumulators<kRows, kVectors>::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
-          const GroupFor<Kind>& x = inputs[r][group];
+          if (r % Step::kRows != step % Step::kRows) return;
           Ints& dot = dots[r][first + v];
-          if (step == part * kSteps) {
-            const Ints seed = hn::Set(kI32, x.seeds[part]);
-            dot = Kind::kCentred ? Step::Start(seed, Kind::kBits - x.kSeedBits) : hn::Zero(kI32);
+          if (step < part * kSteps + Step::kRows) {
+            dot = Kind::kCentred ? Step::Start(Step::Seeds(groups, r, part), kSeedShift)
+                                 : hn::Zero(kI32);
           }
-          dot = Step::Step(dot, x.Meet(codes[v], step), hn::Set(kI32, x.codes[step]));
+          dot = Step::Step(dot, groups[r]->Meet(codes[v], step), Step::Inputs(groups, r, step));
         });
       }
-    });
+    }
   }
 
-  WEFT_INLINE static void AddGroup(const auto& block, const auto& multipliers, size_t group,
+  template <class Block>
+  WEFT_INLINE static void AddGroup(const Block& block, const auto& multipliers, size_t group,
                                    Inputs inputs, Dots& totals) {
+    using Step = Dot<Kind::kBits, kUnpacked<Block>>;
     WEFT_UNROLL
     for (size_t part = 0; part < Kind::kParts; ++part) {
       Dots dots;
-      SumPart(block, group, part, inputs, dots);
+      SumPart<Step>(block, group, part, inputs.From(0, group), dots);
       Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
+        const Ints dot = Step::SumsOfRow(dots, r, v);
         if constexpr (Kind::kGroups == 1) {
-          totals[r][v] = Step::Finish(dots[r][v]);
+          totals[r][v] = Step::Finish(dot);
         } else {
-          totals[r][v] += Step::Finish(dots[r][v], multipliers(v, group * Kind::kParts + part));
+          totals[r][v] += Step::Finish(dot, multipliers(v, group * Kind::kParts + part));
         }
       });
     }

@@ -29,7 +29,9 @@ WEFT_INLINE void ReorderCodes(std::byte* block) {
   Words dense[kGroups][kWords][kPanelVectors];
   for (size_t group = 0; group < kGroups; ++group) {
     for (size_t v = 0; v < kPanelVectors; ++v) {
-      Words words[kWords] = {};
+      Words words[kWords];  // On Arm, `= {}` would not clear vectors.
+      WEFT_UNROLL
+      for (Words& word : words) word = hn::Zero(kU32);
       WEFT_UNROLL
       for (size_t step = 0; step < kGroupSteps; ++step) {
         const Words codes = Format::FileCodes({block, v}, group, step);
