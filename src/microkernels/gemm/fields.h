@@ -128,8 +128,8 @@ struct Coding {
   static constexpr size_t kGroups = kBlockGroups;
   static constexpr size_t kParts = kPartsPerGroup;
   static constexpr size_t kBlockParts = kGroups * kParts;
-  // How many groups share a scale of the activations. One for a whole block saves a tenth of the
-  // time, but an outlier then costs more than the precision of 6-bit weights can bear.
+  // How many groups share a scale of the activations. One for a whole block saves a twentieth of
+  // the time, but an outlier then costs more than the precision of 6-bit weights can bear.
   static constexpr size_t kGroupsPerScale = kBits == 6 ? 1 : kGroups;
   // Whether the dot step subtracts the zero point. Wide codes need that to keep their sums small.
   static constexpr bool kCentred = !kHasOffset || kBits > 4;
