@@ -15,6 +15,7 @@ WEFT, LLAMA, IK, RWKV, XNNPACK = "Weft", "llama.cpp", "ik_llama.cpp", "rwkv.cpp"
 
 TIME_LIMIT_SECONDS = 1800
 WARM_UP_TOKENS = 8
+SHORTEST_PROBE = 512  # Of a prompt: a shorter one favours other settings for attention.
 # A shorter prompt is warmed up in full and repeated; a longer one is timed once.
 LONG_PROMPT = 128
 REPETITIONS = 5
@@ -35,13 +36,17 @@ class Process:
 
 
 def run(*command: object) -> Process:
-    """Runs a program."""
+    """Runs a program, outside the checkout, since a peer may leave a log behind."""
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
         start = time.monotonic()
         try:
             child = subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=output, stderr=messages
+                words,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=messages,
+                cwd=tempfile.gettempdir(),
             )
         except OSError as error:
             raise ProgramError(f"cannot run {words[0]}: {error.strerror}") from error
@@ -80,6 +85,7 @@ class Workload:
             min(count, max(WARM_UP_TOKENS, round(count * share)))
             for count in (self.prompt, self.decode, self.depth)
         )
+        prompt = max(prompt, min(self.prompt, SHORTEST_PROBE))
         decode = decode if self.sequences > 1 else self.decode
         return replace(self, prompt=prompt, decode=decode, depth=depth)
 
