@@ -60,6 +60,8 @@ std::optional<std::string> LineReader::Edit() {
   const Interruption interruption;
   std::string turn;
   for (prompt_ = "> ";; prompt_ = ". ") {
+    // libedit would show its prompt first, and lose a Ctrl-D that is typed before it does this.
+    el_set(editor_.get(), EL_PREP_TERM, 1);
     int size = 0;
     const char* typed = el_gets(editor_.get(), &size);
     if (typed == nullptr) {

@@ -72,7 +72,10 @@ class Terminal {
     const std::string command = "TERM=xterm LC_ALL=C exec ./weft " + arguments;
     winsize size = {.ws_row = 24, .ws_col = 80};
     child_ = forkpty(&descriptor_, nullptr, nullptr, &size);
-    if (child_ == 0) _exit(execl("/bin/sh", "sh", "-c", command.c_str(), nullptr));
+    if (child_ != 0) return;
+    constexpr unsigned kDeadlineSeconds = 120;
+    alarm(kDeadlineSeconds);  // Ends a program that hangs, and with it every wait below.
+    _exit(execl("/bin/sh", "sh", "-c", command.c_str(), nullptr));
   }
   ~Terminal() { close(descriptor_); }
   Terminal(const Terminal&) = delete;
