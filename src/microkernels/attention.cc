@@ -9,6 +9,7 @@ namespace weft::WEFT_TIER {
 namespace {
 
 constexpr size_t kTileRows = Least(kFloatTileRows, 6);
+constexpr size_t kShortTileRows = Least(kTileRows - 1, 4);
 constexpr size_t kTileVectors = kTileKeys / kLanes;
 
 template <class T>
@@ -74,26 +75,40 @@ void Append(size_t head_size, float scale, const float* key, const float* value,
   }
 }
 
-// Vectors [begin, end) of output = a x b. Prefetches as many bytes from `ahead` on as it reads of
-// b.
+// Fetches the values of the next page and the keys of the one after it, since memory serves two
+// distant places a third faster than one.
+struct PageLookahead {
+  template <size_t kLines>
+  WEFT_INLINE void Advance(size_t bytes) {
+    values.step = keys.step = bytes;
+    values.Advance<kLines>();
+    keys.Advance<kLines>();
+  }
+
+  Lookahead values;
+  Lookahead keys;
+};
+
+// Vectors [begin, end) of output = a x b, as one of `passes` over b, which together look as many
+// bytes ahead as b has. A full tile has no spare cycles for that.
 template <size_t kRows, class T>
 [[gnu::noinline]] void Multiply(InputRows a, Rows<const T> b, size_t depth, size_t begin,
-                                size_t end, OutputRows output, const void* ahead) {
+                                size_t end, OutputRows output, size_t passes,
+                                PageLookahead& lookahead) {
   constexpr size_t kWide = kRows * 4 + 4 <= kVectorRegisters ? 4 : 2;
-  Lookahead stream = {static_cast<const std::byte*>(ahead)};
-  ForEachTile<kWide, 1>(
-      end,
-      [&](size_t vector, auto width) WEFT_INLINE_LAMBDA {
-        constexpr size_t kBytes = width * kLanes * sizeof(T);
-        stream.step = kBytes;
-        FloatTile<kRows, width, T>(a, b.From(0, vector * kLanes), depth,
-                                   output.From(0, vector * kLanes), false,
-                                   [&](const T* /*row*/) WEFT_INLINE_LAMBDA {
-                                     if (kRows < kTileRows)
-                                       stream.Advance<(kBytes + kLine - 1) / kLine>();
-                                   });
-      },
-      begin);
+  PageLookahead ahead = lookahead;  // A copy stays in registers.
+  const auto multiply = [&](size_t vector, auto width) WEFT_INLINE_LAMBDA {
+    constexpr size_t kBytes = width * kLanes * sizeof(T) / 2;
+    constexpr size_t kLines = (kBytes + kLine - 1) / kLine;
+    const size_t pace = (kBytes + passes - 1) / passes;
+    FloatTile<kRows, width, T>(a, b.From(0, vector * kLanes), depth,
+                               output.From(0, vector * kLanes), false,
+                               [&](const T* /*row*/) WEFT_INLINE_LAMBDA {
+                                 if (kRows < kTileRows) ahead.Advance<kLines>(pace);
+                               });
+  };
+  ForEachTile<kWide, 1>(end, multiply, begin);
+  lookahead = ahead;
 }
 
 // Multiplies each key's column of `rows` rows by that key's scale.
@@ -173,49 +188,56 @@ template <class T>
 void Attend(const AttentionTile& tile, SoftmaxSums sums) {
   const Page<const T> page(reinterpret_cast<const T*>(tile.page), tile.head_size);
   const OutputRows scores = {tile.scores, kTileKeys};
-  const Page<const T> next(
-      reinterpret_cast<const T*>(tile.next_page != nullptr ? tile.next_page : tile.page),
-      tile.head_size);
+  const size_t key_bytes = tile.head_size * kTileKeys * sizeof(T);
+  PageLookahead ahead = {{tile.next_pages[0] + key_bytes}, {tile.next_pages[1]}};
+  const size_t full_tiles = tile.rows > 2 * kTileRows ? tile.rows / kTileRows : 0;
+  const size_t lines_between = full_tiles == 0 ? 0 : key_bytes / kLine / full_tiles / 2;
+  const size_t passes = (tile.rows + kShortTileRows - 1) / kShortTileRows;
+  const auto multiply = [&](auto height, InputRows a, Rows<const T> b, size_t depth, size_t begin,
+                            size_t end, OutputRows output) WEFT_INLINE_LAMBDA {
+    Multiply<height>(a, b, depth, begin, end, output, passes, ahead);
+    for (size_t i = 0; i < lines_between; ++i) ahead.Advance<1>(kLine);
+  };
   const auto attend_rows = [&](size_t row, auto height) {
     const size_t begin = tile.ranges[row].begin;
     const size_t end = tile.ranges[row + height - 1].end;
-    Multiply<height>(tile.queries.From(row), page.keys, tile.head_size, begin / kLanes,
-                     (end + kLanes - 1) / kLanes, scores.From(row), next.keys.data);
+    multiply(height, tile.queries.From(row), page.keys, tile.head_size, begin / kLanes,
+             (end + kLanes - 1) / kLanes, scores.From(row));
     if constexpr (kHasScales<T>) ScaleColumns(page.key_scales(), height, scores[row]);
     ScoresToProbabilities(tile, row, height, sums);
     if constexpr (kHasScales<T>) ScaleColumns(page.value_scales(), height, scores[row]);
     // Values that no row sees may be NaN, which a probability of 0 would not hide.
-    Multiply<height>(scores.From(row, begin), page.values.From(begin), end - begin, 0,
-                     page.values.stride / kLanes, sums.outputs.From(row), next.values.data);
+    multiply(height, scores.From(row, begin), page.values.From(begin), end - begin, 0,
+             page.values.stride / kLanes, sums.outputs.From(row));
   };
-  // A full tile has no spare cycles to prefetch in; many rows hide the misses of their first.
-  const size_t in_full_tiles = tile.rows > 2 * kTileRows ? tile.rows - tile.rows % kTileRows : 0;
-  ForEachTile<kTileRows, 0>(in_full_tiles, attend_rows);
-  ForEachTile<Least(kTileRows - 1, 4)>(tile.rows, attend_rows, in_full_tiles);
+  ForEachTile<kTileRows, 0>(full_tiles * kTileRows, attend_rows);
+  ForEachTile<kShortTileRows>(tile.rows, attend_rows, full_tiles * kTileRows);
 }
 
 void Merge(size_t rows, size_t head_size, SoftmaxSums tile, SoftmaxSums running) {
   float* const kept_factors = tile.maxima;
   float* const added_factors = tile.totals;
-  ForEachVector(rows, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {
-    const Floats old_peak = Load(running.maxima + i, lanes);
-    const Floats tile_peak = Load(tile.maxima + i, lanes);
+  // A row at a time, since decoding has too few to fill a vector.
+  for (size_t row = 0; row < rows; ++row) {
+    const Floats old_peak = Splat(running.maxima[row]);
+    const Floats tile_peak = Splat(tile.maxima[row]);
     const Floats peak = hn::Max(old_peak, tile_peak);
-    const Floats kept = ExpOfNonPositive(old_peak - peak);
-    const Floats added = ExpOfNonPositive(tile_peak - peak);
-    const Floats total =
-        hn::MulAdd(added, Load(tile.totals + i, lanes), kept * Load(running.totals + i, lanes));
-    Store(total, running.totals + i, lanes);
-    Store(peak, running.maxima + i, lanes);
-    Store(kept, kept_factors + i, lanes);
-    Store(added, added_factors + i, lanes);
-  });
+    const Floats factors = ExpOfNonPositive(hn::OddEven(old_peak, tile_peak) - peak);
+    const Floats kept = hn::DupOdd(factors);
+    const Floats added = hn::DupEven(factors);
+    running.maxima[row] = hn::GetLane(peak);
+    running.totals[row] =
+        hn::GetLane(hn::MulAdd(added, Splat(tile.totals[row]), kept * Splat(running.totals[row])));
+    kept_factors[row] = hn::GetLane(kept);
+    added_factors[row] = hn::GetLane(added);
+  }
   for (size_t row = 0; row < rows; ++row) {
     const Floats kept = Splat(kept_factors[row]);
     const Floats added = Splat(added_factors[row]);
+    const float* addend = tile.outputs[row];
+    float* output = running.outputs[row];
     for (size_t i = 0; i < head_size; i += kLanes) {
-      float* output = running.outputs[row] + i;
-      Store(hn::MulAdd(added, Load(tile.outputs[row] + i), kept * Load(output)), output);
+      Store(hn::MulAdd(added, Load(addend + i), kept * Load(output + i)), output + i);
     }
   }
 }

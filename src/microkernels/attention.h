@@ -43,8 +43,8 @@ struct AttentionTile {
   InputRows queries;
   const KeyRange* ranges;
   const std::byte* page;
-  const std::byte* next_page;  // To prefetch; may be null.
-  float* scores;               // Scratch of [rows][64].
+  const std::byte* next_pages[2];  // To prefetch; they may repeat `page`.
+  float* scores;                   // Scratch of [rows][64].
   float* trace;  // Null, or [rows][2][64] for a row's raw scores, then its probabilities.
 };
 

@@ -282,19 +282,20 @@ class Attention : public RaggedOp {
       std::fill_n(workspace.ranges + row, group_,
                   KeyRange{static_cast<uint32_t>(begin), static_cast<uint32_t>(end)});
     }
-    const bool is_last = tile + 1 == TilesOf(unit).end;
-    cache_.attend(
-        {.rows = rows.size(),
-         .head_size = params_.head_size,
-         .scale = params_.scale,
-         .soft_cap = params_.soft_cap,
-         .queries = workspace.queries.From(rows.begin),
-         .ranges = workspace.ranges + rows.begin,
-         .page = PageOf(step, *unit.sequence, unit.kv_head, tile),
-         .next_page = is_last ? nullptr : PageOf(step, *unit.sequence, unit.kv_head, tile + 1),
-         .scores = workspace.scores,
-         .trace = params_.trace != nullptr ? workspace.trace : nullptr},
-        sums.From(rows.begin));
+    const auto page = [&, last = TilesOf(unit).end - 1](size_t ahead) {
+      return PageOf(step, *unit.sequence, unit.kv_head, std::min(tile + ahead, last));
+    };
+    cache_.attend({.rows = rows.size(),
+                   .head_size = params_.head_size,
+                   .scale = params_.scale,
+                   .soft_cap = params_.soft_cap,
+                   .queries = workspace.queries.From(rows.begin),
+                   .ranges = workspace.ranges + rows.begin,
+                   .page = page(0),
+                   .next_pages = {page(1), page(2)},
+                   .scores = workspace.scores,
+                   .trace = params_.trace != nullptr ? workspace.trace : nullptr},
+                  sums.From(rows.begin));
     if (params_.trace == nullptr) return;
     const InputRows halves = {workspace.trace, 2 * kTileKeys};
     Trace(weft_attention_stage_scores, unit, rows, tile, halves, kTileKeys);
@@ -463,7 +464,5 @@ weft_status weft_reshape_attention(weft_operator_t op, size_t tokens, size_t num
 weft_status weft_setup_attention(weft_operator_t op, const void* query, const void* key,
                                  const void* value, const float* sinks,
                                  const weft_sequence* sequences, void* const* pages, void* output) {
-  return Guard([&] {
-    Expect(op, kName).Setup({sequences, pages, query, key, value, Optional(sinks)}, output);
-  });
+  return SetupOperator(op, kName, {sequences, pages, query, key, value, Optional(sinks)}, output);
 }

@@ -124,7 +124,7 @@ class Attention : public TierTest {
                  .queries = {queries.data(), size + 1},
                  .ranges = Copy(ranges).data(),
                  .page = pages[tile].data(),
-                 .next_page = tile + 1 < pages.size() ? pages[tile + 1].data() : nullptr,
+                 .next_pages = {pages.back().data(), pages.back().data()},
                  .scores = Blank(rows * kTileKeys).data()},
                 sums.view());
     kernels().attention.merge(rows, size, sums.view(), running.From(first_row));

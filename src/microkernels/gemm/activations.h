@@ -115,35 +115,47 @@ struct QuantizedActivations {
   static size_t RowStride(size_t depth) { return GroupsIn(depth); }
 
   static void Prepare(const float* row, size_t depth, std::byte* prepared) {
-    float padded[kBlockValues];
-    for (size_t first = 0; first < depth; first += kBlockValues) {
-      const float* values = row + first;
-      if (depth - first < kBlockValues) {
-        std::memset(padded, 0, sizeof(padded));
-        values = static_cast<float*>(std::memcpy(padded, values, (depth - first) * sizeof(float)));
-      }
-      QuantizeBlock(values, reinterpret_cast<Group*>(prepared) + first / kValues);
+    auto* groups = reinterpret_cast<Group*>(prepared);
+    const size_t whole = depth / kBlockValues;
+    for (size_t first = 0; first < whole; first += kBatch) {
+      Quantize(row + first * kBlockValues, Least(kBatch, whole - first),
+               groups + first * kBlockGroups);
     }
+    if (depth % kBlockValues == 0) return;
+    float padded[kBlockValues] = {};
+    std::memcpy(padded, row + whole * kBlockValues, depth % kBlockValues * sizeof(float));
+    Quantize(padded, 1, groups + whole * kBlockGroups);
   }
 
  private:
   static constexpr size_t kBlockValues = kBlockGroups * kValues;
+  static constexpr size_t kBatch = 16;
 
-  WEFT_INLINE static void QuantizeBlock(const float* values, Group* groups) {
-    Ints magnitudes = hn::Zero(kI32);
-    WEFT_UNROLL
-    for (size_t i = 0; i < kBlockValues; i += kLanes) {
-      magnitudes = WithMagnitude(magnitudes, Load(values + i));
+  // Each stage runs over all blocks, whose long chains of dependent steps then overlap.
+  [[gnu::noinline]] static void Quantize(const float* values, size_t blocks, Group* groups) {
+    float peaks[kBatch] = {};
+    for (size_t block = 0; block < blocks; ++block) {
+      Ints magnitudes = hn::Zero(kI32);
+      WEFT_UNROLL
+      for (size_t i = 0; i < kBlockValues; i += kLanes) {
+        magnitudes = WithMagnitude(magnitudes, Load(values + block * kBlockValues + i));
+      }
+      peaks[block] = hn::GetLane(PeakOf(magnitudes));
     }
-    const Floats peak = PeakOf(magnitudes);
-    const Floats factor = Int8Factor(peak);
-    for (size_t group = 0; group < kBlockGroups; ++group) {
+    float factors[kBatch];
+    float units[kBatch];
+    for (size_t i = 0; i < kBatch; i += kLanes) {
+      Store(Int8Factor(Load(peaks + i)), factors + i);
+      Store(Load(peaks + i) / Splat(127), units + i);
+    }
+    for (size_t group = 0; group < blocks * kBlockGroups; ++group) {
+      const Floats factor = Splat(factors[group / kBlockGroups]);
       GroupCodes rounded;
       WEFT_UNROLL
       for (size_t v = 0; v < kGroupVectors; ++v) {
         rounded[v] = RoundSmall(Load(values + group * kValues + v * kLanes) * factor);
       }
-      groups[group].Fill(hn::GetLane(peak) / 127, rounded);
+      groups[group].Fill(units[group / kBlockGroups], rounded);
     }
   }
 };

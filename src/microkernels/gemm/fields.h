@@ -21,6 +21,9 @@ WEFT_INLINE constexpr size_t GroupsIn(size_t depth) {
 
 // In each byte, the `width` bits from bit `from` on, moved to bit `to`.
 WEFT_INLINE Words MoveBits(Words word, size_t width, size_t from, size_t to) {
+  if (HWY_ARCH_ARM && from > 0 && from + width == 8 && to == 0) {  // Arm can shift single bytes.
+    return hn::BitCast(kU32, hn::ShiftRightSame(hn::BitCast(kU8, word), static_cast<int>(from)));
+  }
   if (from > to) word = hn::ShiftRightSame(word, static_cast<int>(from - to));
   if (from < to) word = hn::ShiftLeftSame(word, static_cast<int>(to - from));
   return width == 8 ? word : word & SplatBits(0x01010101U * ((1U << width) - 1) << to);
