@@ -9,6 +9,7 @@
 #include "src/microkernels/layout.h"
 #include "src/operators/factories.h"
 #include "src/operators/operator.h"
+#include "src/operators/row_op.h"
 
 using namespace weft;
 
@@ -46,31 +47,40 @@ size_t AssignTemporaries(Program& program) {
 
 // How the output is cut into strips: rectangles within its last two axes.
 struct Strips {
-  explicit Strips(const Step& step) {
-    const Tensor& output = step.Out();
-    flat = output.dense() && std::ranges::all_of(step.inputs, [&](const Tensor* input) {
-             const size_t elements = input->shape.elements();
-             return elements == 1 || (elements == output.shape.elements() && input->dense());
-           });
-    rows = flat ? 1 : output.shape.FromEnd(1);
-    columns = flat ? output.shape.elements() : output.shape.channels();
-    height = std::max<size_t>(kStripValues / columns, 1);
-    across = DivideRoundUp(columns, kStripValues);
-    down = flat ? 1 : DivideRoundUp(rows, height);
-    count = flat ? across : output.shape.rows() / rows * down * across;
+  // Each strip lies within one row.
+  static Strips ByRow(const Step& step) {
+    const Shape& shape = step.Out().shape;
+    return {.rows = shape.FromEnd(1), .columns = shape.channels(), .height = 1};
   }
 
-  bool flat;  // Whether all operands can be read as one long row.
-  size_t rows, columns, height, across, down, count;
+  static Strips Largest(const Step& step) {
+    const Tensor& output = step.Out();
+    const size_t elements = output.shape.elements();
+    const bool flat = output.dense() && std::ranges::all_of(step.inputs, [&](const Tensor* input) {
+                        const size_t own = input->shape.elements();
+                        return own == 1 || (own == elements && input->dense());
+                      });
+    if (flat) return {.flat = true, .rows = 1, .columns = elements, .height = 1};
+    Strips strips = ByRow(step);
+    strips.height = std::max<size_t>(kStripValues / strips.columns, 1);
+    return strips;
+  }
+
+  size_t across() const { return DivideRoundUp(columns, kStripValues); }
+  size_t down() const { return height == 1 ? rows : DivideRoundUp(rows, height); }
+
+  bool flat = false;  // Whether all operands are read as one long row.
+  size_t rows, columns, height;
 };
 
 // Where a strip starts.
 struct Cursor {
   Cursor(const Strips& strips, size_t strip) {
     if (strip == 0) return;
-    column = strip % strips.across * kStripValues;
-    row = strip / strips.across % strips.down * strips.height;
-    matrix = strip / strips.across / strips.down;
+    const size_t band = strip / strips.across();
+    column = strip % strips.across() * kStripValues;
+    row = band % strips.down() * strips.height;
+    matrix = band / strips.down();
   }
 
   void Advance(const Strips& strips) {
@@ -85,10 +95,10 @@ struct Cursor {
 };
 
 // Each input may be f32 or f16.
-class Elementwise : public Op {
+class Elementwise : public RowOp {
  public:
   Elementwise(const char* name, weft_datatype output_type, size_t inputs, Program program)
-      : Op(name),
+      : RowOp(name),
         output_type_(RequireFloatType(output_type)),
         inputs_(inputs),
         program_(std::move(program)),
@@ -129,24 +139,15 @@ class Elementwise : public Op {
   }
 
   void Run(const Step& step, const Task& task) const override {
-    const Strips strips(step);
-    const Range share = task.Share(strips.count);
-    Cursor cursor(strips, share.begin);
-    const OutputRows buffers = {reinterpret_cast<float*>(task.scratch), kStripValues};
-    Values values;
-    for (size_t i = 0; i < inputs_; ++i) {
-      if (!IsScalar(step.In(i))) continue;
-      const Strip widest = {{strips, 0}, 1, std::min(kStripValues, strips.columns), buffers};
-      values[i] = {Read(step, strips, widest, i).data, 0};
-    }
-    for (size_t done = 0; done < share.size(); ++done, cursor.Advance(strips)) {
-      const Strip strip = {cursor, std::min(strips.height, strips.rows - cursor.row),
-                           std::min(kStripValues, strips.columns - cursor.column), buffers};
-      for (size_t i = 0; i < inputs_; ++i) {
-        if (!IsScalar(step.In(i))) values[i] = Read(step, strips, strip, i);
-      }
-      RunProgram(step.Out(), cursor.matrix * strips.rows + cursor.row, strip, values);
-    }
+    const Strips strips = Strips::Largest(step);
+    const size_t bands = strips.flat ? 1 : step.Out().shape.rows() / strips.rows * strips.down();
+    RunStrips(step, strips, task.Share(bands * strips.across()), step.Out().Bytes(), task.scratch);
+  }
+
+  void RunRow(const Step& step, size_t row, float* output, std::byte* scratch) const override {
+    const Strips strips = Strips::ByRow(step);
+    RunStrips(step, strips, {row * strips.across(), (row + 1) * strips.across()},
+              BytesOf(OutputRows{output, 0}), scratch);
   }
 
   Work WorkOf(const Step& step) const override {
@@ -170,6 +171,26 @@ class Elementwise : public Op {
   template <class T>
   static Rows<std::byte> BytesOf(Rows<T> rows) {
     return {reinterpret_cast<std::byte*>(rows.data), rows.stride * sizeof(T)};
+  }
+
+  void RunStrips(const Step& step, const Strips& strips, Range share, Rows<std::byte> output,
+                 std::byte* scratch) const {
+    Cursor cursor(strips, share.begin);
+    const OutputRows buffers = {reinterpret_cast<float*>(scratch), kStripValues};
+    Values values;
+    for (size_t i = 0; i < inputs_; ++i) {
+      if (!IsScalar(step.In(i))) continue;
+      const Strip widest = {{strips, 0}, 1, std::min(kStripValues, strips.columns), buffers};
+      values[i] = {Read(step, strips, widest, i).data, 0};
+    }
+    for (size_t done = 0; done < share.size(); ++done, cursor.Advance(strips)) {
+      const Strip strip = {cursor, std::min(strips.height, strips.rows - cursor.row),
+                           std::min(kStripValues, strips.columns - cursor.column), buffers};
+      for (size_t i = 0; i < inputs_; ++i) {
+        if (!IsScalar(step.In(i))) values[i] = Read(step, strips, strip, i);
+      }
+      RunProgram(strip, values, output.From(cursor.matrix * strips.rows + cursor.row));
+    }
   }
 
   // An input's part of the strip, in place where possible.
@@ -197,13 +218,16 @@ class Elementwise : public Op {
     return own;
   }
 
-  void RunProgram(const Tensor& output, size_t row, const Strip& strip, Values& values) const {
+  // `output` has the strip's whole rows.
+  void RunProgram(const Strip& strip, Values& values, Rows<std::byte> output) const {
     const bool narrows = output_type_ == weft_datatype_fp16;
+    const OutputRows floats = {reinterpret_cast<float*>(output.data),
+                               output.stride / sizeof(float)};
     OutputRows result = {};
     for (size_t i = 0; i < program_.size(); ++i) {
       const Instruction& next = program_[i];
       result = narrows || i + 1 < program_.size() ? strip.Buffer(next.temporary)
-                                                  : output.Floats().From(row, strip.start.column);
+                                                  : floats.From(0, strip.start.column);
       next.kernel(strip.rows, strip.columns, values[next.a],
                   next.constants ? InputRows{next.constants->data(), 0} : values[next.b], result);
       values[kMaxInputs + i] = result;
@@ -211,7 +235,7 @@ class Elementwise : public Op {
     if (!narrows) return;
     kernels().layout.Converter(weft_datatype_fp32, weft_datatype_fp16)(
         strip.rows, strip.columns, BytesOf(result),
-        output.Bytes().From(row, strip.start.column * sizeof(Float16)));
+        output.From(0, strip.start.column * sizeof(Float16)));
   }
 
   const weft_datatype output_type_;

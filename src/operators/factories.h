@@ -8,6 +8,8 @@
 
 namespace weft {
 
+struct ActivationFormat;
+
 // input, bias
 OpPtr MakeFullyConnected(weft_weights_t weights, float output_min, float output_max,
                          uint32_t flags);
@@ -82,5 +84,12 @@ OpPtr GroupFullyConnected(const Op& first, const Op& second);
 // One op for two elementwise ones, where the consumer's inputs whose bit is set in `fed_inputs`
 // are the producer's output. Its inputs are the producer's, then the consumer's other ones.
 OpPtr ChainElementwise(const Op& producer, const Op& consumer, uint32_t fed_inputs);
+
+// What a fully connected layer turns the rows of its input into, if they shrink on the way.
+const ActivationFormat* PreparedFormatOf(const Op& consumer);
+// That layer, for an input that is prepared already.
+OpPtr ReadPreparedRows(const Op& consumer);
+// A norm, softmax or elementwise op that prepares its output so.
+OpPtr WritePreparedRows(const OpPtr& producer, const ActivationFormat& format);
 
 }  // namespace weft

@@ -10,15 +10,19 @@ namespace {
 
 constexpr char kName[] = "fully_connected";
 
-// A projection's share of a step. Projection i reads input 2i, adds input 2i + 1 and writes output
-// i.
+struct Layer {
+  Projection projection;
+  bool input_is_prepared = false;  // By the step that computes it.
+};
+
+// A layer's share of a step. Layer i reads input 2i, adds input 2i + 1 and writes output i.
 struct Product {
   const Projection& projection;
   const Tensor& input;
   const Tensor& bias;
   const Tensor& output;
   Rows<std::byte> prepared;  // The input, as the kernel reads it.
-  bool prepares;             // Otherwise an earlier product has the same prepared input.
+  bool prepares;             // Otherwise an earlier product or step does.
 
   size_t rows() const { return input.shape.rows(); }
   size_t PlannedRows() const { return std::min(rows(), Projection::kMaxBlockRows); }
@@ -30,21 +34,20 @@ struct Product {
 // Prepares the inputs' rows in one phase, then multiplies in another.
 class FullyConnected : public Op {
  public:
-  explicit FullyConnected(Vector<Projection> projections)
-      : Op(kName), projections_(std::move(projections)) {}
+  explicit FullyConnected(Vector<Layer> layers) : Op(kName), layers_(std::move(layers)) {}
 
-  const weft_weights& first_weights() const { return projections_[0].weights(); }
+  const Projection& first() const { return layers_[0].projection; }
 
   OpPtr GroupWith(const FullyConnected& other) const {
-    if (projections_.size() + other.projections_.size() > kMaxOutputs) return nullptr;
-    Vector<Projection> all = projections_;
-    all.insert(all.end(), other.projections_.begin(), other.projections_.end());
+    if (layers_.size() + other.layers_.size() > kMaxOutputs) return nullptr;
+    Vector<Layer> all = layers_;
+    all.insert(all.end(), other.layers_.begin(), other.layers_.end());
     return MakeShared<FullyConnected>(std::move(all));
   }
 
   Plan Reshape(const Step& step) const override {
-    for (size_t i = 0; i < projections_.size(); ++i) {
-      const weft_weights& weights = projections_[i].weights();
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const weft_weights& weights = layers_[i].projection.weights();
       const Tensor& input = step.In(2 * i);
       input.RequireFloats(input.shape.WithChannels(weights.input_channels), "the input");
       step.In(2 * i + 1).RequireFloatsIfPresent({weights.output_channels}, "the bias");
@@ -60,7 +63,7 @@ class FullyConnected : public Op {
       bytes += product.PreparedBytes();
     });
     const size_t blocks = RowBlocks(step);
-    return {.tasks = {step.TasksFor(MostRows(step), values),
+    return {.tasks = {values == 0 ? 0 : step.TasksFor(MostRows(step), values),
                       step.TasksFor(blocks * panels, blocks * CyclesPerBlock(step))},
             .scratch_bytes = bytes,
             .worker_scratch_bytes = Projection::WorkerScratchBytes()};
@@ -94,7 +97,7 @@ class FullyConnected : public Op {
   }
 
   void AppendKernels(std::string& text) const override {
-    for (const Projection& projection : projections_) projection.AppendKernel(text);
+    for (const Layer& layer : layers_) layer.projection.AppendKernel(text);
   }
 
  private:
@@ -116,24 +119,30 @@ class FullyConnected : public Op {
     return cycles;
   }
 
+  // Reshaping comes before there is any.
+  static std::byte* ScratchAt(const Step& step, size_t offset) {
+    return step.scratch == nullptr ? nullptr : step.scratch + offset;
+  }
+
   void ForEachProduct(const Step& step, const auto& body) const {
     std::array<size_t, kMaxOutputs> offsets;
     size_t end = 0;
-    for (size_t i = 0; i < projections_.size(); ++i) {
-      const Projection& projection = projections_[i];
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      const auto& [projection, input_is_prepared] = layers_[i];
+      const Tensor& input = step.In(2 * i);
       size_t twin = 0;
-      while (&step.In(2 * twin) != &step.In(2 * i) ||
-             &projections_[twin].activations() != &projection.activations()) {
+      while (&step.In(2 * twin) != &input ||
+             &layers_[twin].projection.activations() != &projection.activations()) {
         ++twin;
       }
       offsets[i] = twin == i ? end : offsets[twin];
-      const Product product = {
-          .projection = projection,
-          .input = step.In(2 * i),
-          .bias = step.In(2 * i + 1),
-          .output = step.Out(i),
-          .prepared = {step.scratch + offsets[i], projection.prepared_row_bytes()},
-          .prepares = twin == i};
+      std::byte* prepared = input_is_prepared ? input.data : ScratchAt(step, offsets[i]);
+      const Product product = {.projection = projection,
+                               .input = input,
+                               .bias = step.In(2 * i + 1),
+                               .output = step.Out(i),
+                               .prepared = {prepared, projection.prepared_row_bytes()},
+                               .prepares = twin == i && !input_is_prepared};
       if (product.prepares) end += product.PreparedBytes();
       body(product);
     }
@@ -148,7 +157,7 @@ class FullyConnected : public Op {
     });
   }
 
-  const Vector<Projection> projections_;
+  const Vector<Layer> layers_;
 };
 
 }  // namespace
@@ -156,13 +165,26 @@ class FullyConnected : public Op {
 OpPtr weft::MakeFullyConnected(weft_weights_t weights, float output_min, float output_max,
                                uint32_t flags) {
   return MakeShared<FullyConnected>(
-      Vector<Projection>{Projection(weights, flags, output_min, output_max)});
+      Vector<Layer>{{Projection(weights, flags, output_min, output_max)}});
 }
 
 OpPtr weft::GroupFullyConnected(const Op& first, const Op& second) {
   const auto* a = dynamic_cast<const FullyConnected*>(&first);
   const auto* b = dynamic_cast<const FullyConnected*>(&second);
   return a != nullptr && b != nullptr ? a->GroupWith(*b) : nullptr;
+}
+
+const ActivationFormat* weft::PreparedFormatOf(const Op& consumer) {
+  const auto* layer = dynamic_cast<const FullyConnected*>(&consumer);
+  if (layer == nullptr) return nullptr;
+  const Projection& projection = layer->first();
+  const size_t float_row_bytes = projection.weights().input_channels * sizeof(float);
+  return projection.prepared_row_bytes() < float_row_bytes ? &projection.activations() : nullptr;
+}
+
+OpPtr weft::ReadPreparedRows(const Op& consumer) {
+  const Projection& projection = dynamic_cast<const FullyConnected&>(consumer).first();
+  return MakeShared<FullyConnected>(Vector<Layer>{{projection, true}});
 }
 
 weft_status weft_create_fully_connected(weft_datatype datatype, size_t input_stride,
@@ -183,7 +205,7 @@ weft_status weft_create_fully_connected(weft_datatype datatype, size_t input_str
 weft_status weft_reshape_fully_connected(weft_operator_t op, size_t rows, pthreadpool_t pool) {
   return Guard([&] {
     const weft_weights& weights =
-        static_cast<const FullyConnected&>(Expect(op, kName).op()).first_weights();
+        static_cast<const FullyConnected&>(Expect(op, kName).op()).first().weights();
     op->Reshape({op->ActivationRows(rows, weights.input_channels, op->stored.input_stride),
                  FloatTensor({weights.output_channels})},
                 pool, op->stored.output_stride);

@@ -24,13 +24,15 @@ class Norm : public RowOp {
     return PlanRows(step);
   }
 
+  void RunRow(const Step& step, size_t row, float* output, std::byte* /*scratch*/) const override {
+    const Tensor& input = step.In(0);
+    kernels().row.norm[kind_](groups_, input.shape.channels() / groups_, epsilon_,
+                              input.Floats()[row], step.In(kScale).As<float>(),
+                              step.In(kBias).As<float>(), output);
+  }
+
  private:
   enum Input { kScale = 1, kBias };
-
-  void RunRow(const Step& step, size_t channels, const float* input, float* output) const override {
-    kernels().row.norm[kind_](groups_, channels / groups_, epsilon_, input,
-                              step.In(kScale).As<float>(), step.In(kBias).As<float>(), output);
-  }
 
   const size_t kind_;
   const size_t groups_;

@@ -4,19 +4,23 @@
 
 namespace weft {
 
-// An op that turns each row of input 0 into that row of the output.
+// An op that can compute any row of its one f32 output alone, and put it anywhere.
 class RowOp : public Op {
  public:
   using Op::Op;
 
-  void Run(const Step& step, const Task& task) const final {
-    const Range rows = task.Share(step.In(0).shape.rows());
+  // `scratch` is the worker's own.
+  virtual void RunRow(const Step& step, size_t row, float* output, std::byte* scratch) const = 0;
+
+  void Run(const Step& step, const Task& task) const override {
+    const Range rows = task.Share(step.Out().shape.rows());
     for (size_t row = rows.begin; row < rows.end; ++row) {
-      RunRow(step, step.In(0).shape.channels(), step.In(0).Floats()[row], step.Out().Floats()[row]);
+      RunRow(step, row, step.Out().Floats()[row], task.scratch);
     }
   }
 
  protected:
+  // For an output with the shape of input 0.
   static Plan PlanRows(const Step& step) {
     const Shape& shape = step.In(0).shape;
     step.In(0).RequireType(weft_datatype_fp32, "the input");
@@ -24,10 +28,6 @@ class RowOp : public Op {
     step.ShapeOutput(shape);
     return {.tasks = {step.TasksFor(shape.rows(), shape.elements())}};
   }
-
- private:
-  virtual void RunRow(const Step& step, size_t channels, const float* input,
-                      float* output) const = 0;
 };
 
 }  // namespace weft

@@ -15,10 +15,8 @@ class Softmax : public RowOp {
 
   Plan Reshape(const Step& step) const override { return PlanRows(step); }
 
- private:
-  void RunRow(const Step& /*step*/, size_t channels, const float* input,
-              float* output) const override {
-    kernels().row.softmax(channels, input, output);
+  void RunRow(const Step& step, size_t row, float* output, std::byte* /*scratch*/) const override {
+    kernels().row.softmax(step.In(0).shape.channels(), step.In(0).Floats()[row], output);
   }
 };
 

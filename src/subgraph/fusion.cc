@@ -43,6 +43,42 @@ void ChainElementwiseNodes(Graph& graph) {
   }
 }
 
+// The format that every reader prepares a value's rows in, or null.
+Vector<const ActivationFormat*> FindPreparedFormats(const Graph& graph) {
+  Vector<const ActivationFormat*> formats(graph.values.size());
+  Vector<bool> read(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const uint32_t id = node.inputs[i];
+      if (id == WEFT_INVALID_VALUE_ID || graph.values[id].role != Value::Role::kInternal) continue;
+      const ActivationFormat* format = i == 0 ? PreparedFormatOf(*node.op) : nullptr;
+      formats[id] = !read[id] || formats[id] == format ? format : nullptr;
+      read[id] = true;
+    }
+  }
+  return formats;
+}
+
+// Moves the quantization of activations into the node that computes them, where only fully
+// connected nodes read them.
+void PrepareRowsInProducers(Graph& graph) {
+  Vector<const ActivationFormat*> formats = FindPreparedFormats(graph);
+  for (Node& node : graph.nodes) {
+    if (!node.inputs.empty() && node.inputs[0] != WEFT_INVALID_VALUE_ID &&
+        formats[node.inputs[0]] != nullptr) {
+      node.op = ReadPreparedRows(*node.op);
+    }
+    for (const uint32_t id : node.outputs) {
+      if (formats[id] == nullptr) continue;
+      if (OpPtr preparing = WritePreparedRows(node.op, *formats[id])) {
+        node.op = std::move(preparing);
+      } else {
+        formats[id] = nullptr;
+      }
+    }
+  }
+}
+
 // Moves each fully connected node into the first one that runs after all of its inputs are ready.
 void GroupFullyConnectedNodes(Graph& graph) {
   // Moving a node far would keep its output alive for long.
@@ -71,7 +107,8 @@ void GroupFullyConnectedNodes(Graph& graph) {
 }  // namespace
 
 void Fuse(Graph& graph) {
-  for (const auto rule : {ChainElementwiseNodes, GroupFullyConnectedNodes}) {
+  for (const auto rule :
+       {ChainElementwiseNodes, PrepareRowsInProducers, GroupFullyConnectedNodes}) {
     rule(graph);
     std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
   }

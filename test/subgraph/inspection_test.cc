@@ -115,7 +115,7 @@ TEST_F(InspectionTest, GraphsPrintAsDefinedAndAsFused) {
   GraphRunner runner(graph);
   runner.Reshape({Rows(7), Rows(7)});
   EXPECT_THAT(Printed(weft_print_runtime, runner.runtime()),
-              AllOf(HasSubstr(R"(label="nodes 0, 1\nelementwise")"),
+              AllOf(HasSubstr(R"(label="nodes 0, 1\nelementwise int8")"),
                     HasSubstr(R"(label="node 2\nfully_connected q4_0*int8")"),
                     HasSubstr("f32 [7, 32]"), Not(HasSubstr("n3"))));
 }

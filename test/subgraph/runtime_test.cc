@@ -129,6 +129,41 @@ TEST_F(RuntimeTest, IndependentProjectionsAreGrouped) {
   EXPECT_EQ(CountNodes(), 1);
 }
 
+TEST_F(RuntimeTest, ANodeQuantizesItsRowsIfAllItsReadersWould) {
+  const auto quantizes = [&](const Layer& producer, const std::vector<Layer>& readers) {
+    GraphBuilder own;
+    const uint32_t rows = own.AddInternal(producer, {own.Input(x)})[0];
+    for (const Layer& reader : readers) own.AddOutput(reader, {rows, kNoValue});
+    GraphRunner fused(own, Pool(2));
+    EXPECT_TRUE(
+        Identical(fused.Invoke({x}), GraphRunner(own, nullptr, WEFT_FLAG_NO_FUSION).Invoke({x})));
+    weft_node_info info;
+    Check(weft_get_node_info(fused.runtime(), 0, &info));
+    return std::string_view(info.kernels).ends_with(" int8");
+  };
+  const Layer q4 = Projection(weft_datatype_q4_0);
+  EXPECT_TRUE(quantizes(negate, {q4}));
+  EXPECT_TRUE(quantizes(SoftmaxLayer(), {q4, Projection(weft_datatype_q5_0)}));
+  EXPECT_FALSE(quantizes(negate, {q4, Projection(kF32)}));
+  EXPECT_FALSE(quantizes(negate, {Projection(kF32), q4}));
+  EXPECT_FALSE(quantizes(negate, {q4, negate}));
+  EXPECT_FALSE(quantizes(SliceLayer(kF32, Offsets(2), {500, 64}), {q4}));
+}
+
+TEST_F(RuntimeTest, RowsThatAreQuantizedInTheirNodeMayBeLongAndBroadcast) {
+  constexpr size_t kDepth = 2080;
+  const Arrays inputs = {RandomArray(random, {3, 1, kDepth}), RandomArray(random, {5, 1}),
+                         RandomArray(random, {1})};
+  GraphBuilder own;
+  const Ids ids = {own.Input(inputs[0]), own.Input(inputs[1]), own.Input(inputs[2])};
+  const uint32_t sum = own.AddInternal(add, {own.AddInternal(add, {ids[0], ids[1]})[0], ids[2]})[0];
+  own.AddOutput(FullyConnectedLayer(weft_datatype_q8_0,
+                                    random.Weights(weft_datatype_q8_0, 8, kDepth), kDepth),
+                {sum, kNoValue});
+  EXPECT_TRUE(Identical(GraphRunner(own, Pool(3)).Invoke(inputs),
+                        GraphRunner(own, nullptr, WEFT_FLAG_NO_FUSION).Invoke(inputs)));
+}
+
 TEST_F(RuntimeTest, AProjectionWaitsForItsInput) {
   const uint32_t first = graph.AddInternal(Projection(kF32, 64), {input, kNoValue})[0];
   graph.AddOutput(Projection(kF32), {first, kNoValue});
