@@ -54,45 +54,68 @@ void Pause() {
 // hold tasks. Each thread brings its own affinity, since callers may pin them.
 class Seats {
  public:
-  bool Take(size_t workers) {
-    const size_t cpus = CountCpus();
-    // The caller always has a seat, since without one it would spin in pthreadpool.
-    if (std::this_thread::get_id() == caller_) return caller_seated_ = true;
-    if (cpus >= workers) return true;
-    const size_t seats = std::max<size_t>(cpus - 1, 1);
-    // Leaves this CPU to the caller, and a free seat to a thread on another CPU.
-    for (int i = 0; i < kMostNaps && sched_getcpu() == callers_cpu_ && taken_ < seats; ++i) Nap();
-    if (taken_++ < seats) return true;
-    if (!caller_seated_) Nap();  // On its return, this thread could steal the caller's turn.
-    return false;
+  // Two workers are not worth the system calls.
+  explicit Seats(size_t workers)
+      : admits_all_(workers <= 2 || AddOwnCpus().total >= workers),
+        count_(admits_all_ ? workers : 0) {}
+
+  // With room for all, each worker has its own seat. Otherwise seats are added as workers arrive.
+  std::optional<size_t> Take(size_t worker) {
+    if (admits_all_) return worker;
+    return Admits() ? std::optional(count_++) : std::nullopt;
   }
+  size_t count() const { return count_; }
 
  private:
   static constexpr int kMostNaps = 4;
 
   using Mask = std::array<uint64_t, sizeof(cpu_set_t) / sizeof(uint64_t)>;
 
-  size_t CountCpus() {
+  struct CpuCount {
+    size_t total = 0;
+    size_t added = 0;
+  };
+
+  bool Admits() {
+    // The caller always has a seat, since without one it would spin in pthreadpool.
+    if (std::this_thread::get_id() == caller_) return caller_seated_ = true;
+    const CpuCount cpus = AddOwnCpus();
+    const size_t seats = std::max<size_t>(cpus.total - 1, 1);
+    // Leaves this CPU to the caller, and a free seat to a thread on another CPU.
+    for (int i = 0; i < kMostNaps && sched_getcpu() == callers_cpu_ && guests_ < seats; ++i) Nap();
+    size_t guests = guests_;
+    while (guests < seats || cpus.added > 0) {
+      if (guests_.compare_exchange_weak(guests, guests + 1)) return true;
+    }
+    if (!caller_seated_) Nap();  // On its return, this thread could steal the caller's turn.
+    return false;
+  }
+
+  CpuCount AddOwnCpus() {
     Mask own = {};
     if (sched_getaffinity(0, sizeof(own), reinterpret_cast<cpu_set_t*>(own.data())) != 0) {
-      return SIZE_MAX;
+      return {.total = SIZE_MAX};
     }
-    size_t cpus = 0;
+    CpuCount count;
     for (size_t i = 0; i < own.size(); ++i) {
       const std::atomic_ref shared(cpus_[i]);
-      const uint64_t known = shared.load();
-      cpus += std::popcount(own[i] | ((own[i] & ~known) == 0 ? known : shared.fetch_or(own[i])));
+      uint64_t known = shared.load();
+      if ((own[i] & ~known) != 0) known = shared.fetch_or(own[i]);
+      count.total += std::popcount(own[i] | known);
+      count.added += std::popcount(own[i] & ~known);
     }
-    return cpus;
+    return count;
   }
 
   static void Nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
 
-  const std::thread::id caller_ = std::this_thread::get_id();
-  const int callers_cpu_ = sched_getcpu();
-  std::atomic<bool> caller_seated_ = false;
   Mask cpus_ = {};
-  std::atomic<size_t> taken_ = 0;
+  const bool admits_all_;
+  const std::thread::id caller_ = std::this_thread::get_id();
+  const int callers_cpu_ = admits_all_ ? 0 : sched_getcpu();
+  std::atomic<bool> caller_seated_ = false;
+  std::atomic<size_t> guests_ = 0;
+  std::atomic<size_t> count_;
 };
 
 // Keeps the profiles of a job's steps, if it has any.
@@ -127,9 +150,10 @@ class Profiler {
 // pthreadpool is not re-entrant, and a custom node may run operators.
 thread_local bool inside_job = false;
 
-// Each worker starts on its own run of a phase's tasks, so that it streams on through memory and
-// meets the same rows in step after step; then it claims from the others' runs. Whoever finishes
-// the last task opens the next phase, so nobody ever waits for a thread that holds no task.
+// Each seated worker starts on its own run of a phase's tasks, so that it streams on
+// through memory and meets the same rows in step after step; then it claims from the others' runs.
+// Whoever finishes the last task opens the next phase, so within a job nobody waits for a thread
+// that holds no task.
 class Job {
  public:
   Job(std::span<const Step> steps, const WorkerMemory& memory, size_t workers,
@@ -138,15 +162,17 @@ class Job {
         end_(steps.end()),
         memory_(memory),
         workers_(workers),
-        profiler_(profiles) {
+        profiler_(profiles),
+        seats_(workers) {
     for (size_t worker = 0; worker < workers; ++worker) std::construct_at(&QueueOf(worker));
   }
 
   void Join(size_t worker) {
-    if (workers_ > 2 && !seats_.Take(workers_)) return;
+    const std::optional<size_t> seat = seats_.Take(worker);
+    if (!seat) return;
     const FloatMode mode;
     const bool was_inside = std::exchange(inside_job, true);
-    WorkUntilFinished(worker);
+    WorkUntilFinished(*seat);
     inside_job = was_inside;
   }
 
@@ -161,8 +187,8 @@ class Job {
     for (;;) {
       const uint32_t epoch = epoch_.load();
       if ((epoch & kFinished) != 0) return;
-      for (size_t i = 0; i < workers_; ++i) {
-        if (Drain(QueueOf((worker + i) % workers_), scratch)) break;
+      for (size_t i = 0, seats = seats_.count(); i < seats; ++i) {
+        if (Drain(QueueOf((worker + i) % seats), scratch)) break;
       }
       WaitForEpochAfter(epoch);
     }
@@ -210,8 +236,8 @@ class Job {
   void Share(size_t tasks) {
     tasks_ = tasks;
     unfinished_.store(tasks, std::memory_order_relaxed);
-    for (size_t worker = 0; worker < workers_; ++worker) {
-      const Range run = Task{.index = worker, .count = workers_}.Share(tasks);
+    for (size_t worker = 0, seats = seats_.count(); worker < seats; ++worker) {
+      const Range run = Task{.index = worker, .count = seats}.Share(tasks);
       // By the time an empty run is written, the next phase could have filled this queue.
       if (run.size() > 0) QueueOf(worker).Fill(run.begin, run.end);
     }
