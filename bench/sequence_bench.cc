@@ -44,9 +44,8 @@ void Attention(benchmark::State& state, weft_datatype cache_type) {
   const std::vector<float> input = Gaussians(tokens * channels);
   std::vector<float> output(input.size());
   const weft_sequence sequence = {0, depth, tokens};
-  std::vector<Operator> operators;
-  operators.push_back(SetUpAttention(params, sequence, pages, input.data(), output.data()));
-  Time(state, operators, 2 * channels * tokens * (2 * depth + tokens + 1), cache.size());
+  Time(state, {RunnerOf(SetUpAttention(params, sequence, pages, input.data(), output.data()))},
+       2 * channels * tokens * (2 * depth + tokens + 1), cache.size());
 }
 
 void DecodeAndPrefill(benchmark::internal::Benchmark* benchmark) {
@@ -69,12 +68,10 @@ void Wkv7(benchmark::State& state) {
   const weft_sequence sequence = {0, 0, tokens};
   weft_operator_t op = nullptr;
   Check(weft_create_wkv7(weft_datatype_fp32, kHeadSize, 0, 0, &op));
-  std::vector<Operator> operators;
-  operators.emplace_back(op);
   Check(weft_reshape_wkv7(op, tokens, kChannels, 1, 1, Pool()));
   Check(weft_setup_wkv7(op, input.data(), input.data(), input.data(), decay.data(), removal.data(),
                         removal.data(), &sequence, &slot, output.data()));
-  Time(state, operators, 9 * memory.size() * tokens, 0);
+  Time(state, {RunnerOf(Operator(op))}, 9 * memory.size() * tokens, 0);
 }
 BENCHMARK(Wkv7)->ArgName("tokens")->Arg(1)->Arg(512)->UseRealTime();
 

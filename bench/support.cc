@@ -63,12 +63,16 @@ void ReportRate(benchmark::State& state, const char* name, size_t amount) {
                           benchmark::Counter::kIsIterationInvariantRate};
 }
 
-void Time(benchmark::State& state, const std::vector<Operator>& operators, size_t operations,
+Runner RunnerOf(Operator op) {
+  return [shared = std::shared_ptr<weft_operator>(std::move(op))] {
+    Check(weft_run_operator(shared.get(), Pool()));
+  };
+}
+
+void Time(benchmark::State& state, const std::vector<Runner>& runners, size_t operations,
           size_t bytes) {
   size_t next = 0;
-  for ([[maybe_unused]] auto iteration : state) {
-    Check(weft_run_operator(operators[next++ % operators.size()].get(), Pool()));
-  }
+  for ([[maybe_unused]] auto iteration : state) runners[next++ % runners.size()]();
   ReportRate(state, "ops", operations);
   ReportRate(state, "bytes", bytes);
 }

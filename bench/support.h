@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "weft.h"
+#include "weft.hpp"
 
 namespace weft::bench {
 
@@ -42,13 +42,12 @@ void AddRowBenchmark(const std::string& name, const std::function<void(benchmark
 // Reports the amount of one iteration as a rate.
 void ReportRate(benchmark::State& state, const char* name, size_t amount);
 
-struct OperatorDeleter {
-  void operator()(weft_operator_t op) const { weft_delete_operator(op); }
-};
-using Operator = std::unique_ptr<weft_operator, OperatorDeleter>;
+// Runs an operator or a runtime that it owns.
+using Runner = std::function<void()>;
+Runner RunnerOf(Operator op);
 
-// Runs the operators in turn, one per iteration, and reports rates from the work of one run.
-void Time(benchmark::State& state, const std::vector<Operator>& operators, size_t operations,
+// Calls the runners in turn, one per iteration, and reports rates from the work of one call.
+void Time(benchmark::State& state, const std::vector<Runner>& runners, size_t operations,
           size_t bytes);
 
 }  // namespace weft::bench

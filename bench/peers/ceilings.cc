@@ -1,9 +1,10 @@
 // The most that this machine can do in a second: bytes read from memory, or arithmetic operations
-// on registers, where a multiply-add counts as two.
+// on registers (for x86-64), where a multiply-add counts as two.
 #include <sys/mman.h>
 
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <thread>
 
 #include "bench/peers/timing.h"
@@ -26,16 +27,22 @@ double BestSeconds(size_t threads, const auto& work) {
   return best;
 }
 
+#ifdef __x86_64__
+#define WEFT_WIDE [[gnu::target("avx2")]]
+#else
+#define WEFT_WIDE
+#endif
+
 using Vector [[gnu::vector_size(32)]] = uint64_t;
 
 // Memory serves several streams faster than one.
-[[gnu::target("avx2")]] void ReadFourStreams(const Vector* data, size_t count) {
+WEFT_WIDE void ReadFourStreams(const Vector* data, size_t count) {
   const size_t part = count / 4;
   Vector sum = {};
   for (size_t i = 0; i < part; ++i) {
     sum ^= data[i] ^ data[part + i] ^ data[2 * part + i] ^ data[3 * part + i];
   }
-  asm volatile("" : : "x"(sum));
+  asm volatile("" : : "r"(sum[0] ^ sum[1] ^ sum[2] ^ sum[3]));
 }
 
 double BytesPerSecond(size_t threads) {
@@ -69,12 +76,14 @@ struct Arithmetic {
   void (*loop)(size_t count);
 };
 
-const Arithmetic kArithmetic[] = {
+const std::initializer_list<Arithmetic> kArithmetic = {
+#ifdef __x86_64__
     {"f32", "avx2", 8, WEFT_LOOP("vfmadd231ps %%ymm15, %%ymm14, %%ymm\\sum")},
     {"f32", "avx512vnni", 16, WEFT_LOOP("vfmadd231ps %%zmm15, %%zmm14, %%zmm\\sum")},
     {"int8", "avx2", 32,
      WEFT_LOOP("vpmaddubsw %%ymm15, %%ymm14, %%ymm13\nvpaddw %%ymm13, %%ymm\\sum, %%ymm\\sum")},
     {"int8", "avx512vnni", 64, WEFT_LOOP("vpdpbusd %%zmm15, %%zmm14, %%zmm\\sum")},
+#endif
 };
 
 double Measure(const Arguments& arguments) {
