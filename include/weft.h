@@ -8,8 +8,8 @@
  *                                     type or index that breaks what the function states
  *              unsupported_parameter  a type or rank that the operator does not implement
  *              invalid_state          a call out of order, such as a run before a setup
- *              uninitialized          an object created before weft_initialize
- *              out_of_memory          from calls that create, define, pack or reshape
+ *              uninitialized          a call that needs memory or kernels, before weft_initialize
+ *              out_of_memory          from calls that create, define, reshape, convert or print
  * Ownership  What a call creates is the caller's, until the matching delete or release, which
  *            accept null. Arrays and structures of parameters are copied. The buffers of a setup
  *            stay the caller's, and must be valid whenever the operator or runtime runs.
@@ -18,7 +18,8 @@
  *            says "in place". A buffer without elements may be null.
  * Threads    An operator, subgraph or runtime serves one thread at a time. Different objects,
  *            packed weights, and functions that take no object may be used concurrently. A null
- *            pool means the calling thread alone.
+ *            pool means the calling thread alone. Calls that share a pool take turns, so a task
+ *            that the caller itself runs on a pool must not pass that pool to Weft.
  * Results    On one instruction-set tier, results do not depend on the thread count, on the other
  *            rows of a batch, on fusion or, but for unmasked attention, on how tokens are chunked.
  *            Arithmetic rounds to nearest and flushes subnormals; the caller's floating-point mode
@@ -111,7 +112,8 @@ enum weft_datatype {
 /* A short lower-case name such as "f16" or "q4_0"; "invalid" for an unknown type. */
 const char* weft_get_datatype_name(enum weft_datatype datatype);
 
-/* The weight type (f32, f16, bf16 or a block type) of that name, in either case. */
+/* The weight type (f32, f16, bf16 or a block type) of that name, in either case. The name of a
+ * mixture, such as "q4_k_m", stands for its main type. */
 enum weft_status weft_find_weight_datatype(const char* name, enum weft_datatype* datatype_out);
 
 /* How many values one block of a weight type holds, and in how many bytes. */
@@ -213,7 +215,8 @@ struct weft_external_value {
 
 /* Takes the two flags above. The runtime starts with the shapes of the definitions, shares the
  * subgraph's weights and static values, and does not need the subgraph afterwards. The pool must
- * outlive it. Several threads may create runtimes from one subgraph, and run them, at once.
+ * outlive it, and gives it at most as many threads as it has now. Several threads may create
+ * runtimes from one subgraph, and run them, at once.
  * Fails if no node produces one of the external outputs. */
 enum weft_status weft_create_runtime(weft_subgraph_t subgraph, pthreadpool_t pool, uint32_t flags,
                                      weft_runtime_t* runtime_out);

@@ -1,5 +1,6 @@
 #include "src/base/huge_pages.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,6 +19,11 @@ constexpr size_t kRegion = 32 * kHugePage;
 
 std::mutex mutex;
 std::span<std::byte> unused;  // The rest of the current region.
+
+// The child of a fork would wait forever for a lock that another thread of its parent held.
+[[gnu::constructor]] void HoldLockAcrossForks() {
+  pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+}
 
 void Unmap(std::span<std::byte> pages) {
   if (!pages.empty()) munmap(pages.data(), pages.size());

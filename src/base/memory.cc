@@ -11,8 +11,19 @@
 namespace weft {
 namespace {
 
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__  // NOLINT(*-reserved-identifier, *-identifier-naming): as GCC has it
+#endif
+#endif
+
+#ifdef __SANITIZE_ADDRESS__
+// AddressSanitizer watches only malloc, which it aborts rather than fails for huge sizes.
+constexpr size_t kMinHugePageAllocation = size_t{256} << 20;
+#else
 // Below this, rounding up to whole pages would waste too much.
 constexpr size_t kMinHugePageAllocation = size_t{32} << 10;
+#endif
 
 std::mutex install_mutex;
 std::atomic<bool> installed = false;
@@ -23,7 +34,8 @@ bool UsesCustomAllocator() { return custom.aligned_allocate != nullptr; }
 void* TryAllocate(size_t bytes) {
   if (UsesCustomAllocator()) return custom.aligned_allocate(custom.context, kCacheLine, bytes);
   if (bytes >= kMinHugePageAllocation) return AllocateOnHugePages(bytes);
-  return std::aligned_alloc(kCacheLine, RoundUp(bytes, kCacheLine));
+  void* memory = nullptr;
+  return posix_memalign(&memory, kCacheLine, bytes) == 0 ? memory : nullptr;
 }
 
 }  // namespace

@@ -36,8 +36,9 @@ size_t AllowedPhysicalCores() {
     return std::thread::hardware_concurrency();
   }
   // cpuinfo prints if it cannot read these files, and its getters abort after any failure.
-  if (access("/proc/cpuinfo", R_OK) != 0 || access("/sys/devices/system/cpu/possible", R_OK) != 0 ||
-      !cpuinfo_initialize()) {
+  const auto readable = [](const char* file) { return access(file, R_OK) == 0; };
+  if (!readable("/proc/cpuinfo") || !readable("/sys/devices/system/cpu/possible") ||
+      !readable("/sys/devices/system/cpu/present") || !cpuinfo_initialize()) {
     return CPU_COUNT(&allowed);
   }
   std::set<const cpuinfo_core*> cores;
@@ -45,7 +46,9 @@ size_t AllowedPhysicalCores() {
     const cpuinfo_processor& processor = *cpuinfo_get_processor(i);
     if (CPU_ISSET(processor.linux_id, &allowed)) cores.insert(processor.core);
   }
-  return cores.size();
+  // CPUs that a container's /proc/cpuinfo leaves out or renumbers all count as one core.
+  constexpr size_t kMaxThreadsPerCore = 2;
+  return std::max(cores.size(), CPU_COUNT(&allowed) / kMaxThreadsPerCore);
 }
 
 }  // namespace

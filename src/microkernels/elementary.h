@@ -93,7 +93,7 @@ WEFT_INLINE Floats Pow(Floats a, Floats b) {
                 parts.fraction, parts.exponent, b);
   const auto whole = hn::Floor(b) == b;
   const auto odd = hn::AndNot(hn::Floor(b * Splat(0.5F)) == b * Splat(0.5F), whole);
-  const auto complex = hn::AndNot(whole, hn::And(a<Splat(0), a> Splat(-kInfinity)));
+  const auto complex = hn::AndNot(whole, hn::And(Splat(-kInfinity) < a, a < Splat(0)));
   const auto one = hn::Or(hn::Or(b == Splat(0), a == Splat(1)), hn::And(a == Splat(-1), whole));
   const Floats y = hn::IfThenElse(one, Splat(1), hn::IfThenElse(complex, Splat(kNan), size));
   return hn::IfThenElse(odd, hn::CopySign(y, a), y);

@@ -137,25 +137,12 @@ constexpr WeightKernels KernelsFor(weft_datatype datatype) {
   return kernels;
 }
 
-constexpr WeightKernels kFormats[] = {
-    KernelsFor<FloatFormat<float>>(weft_datatype_fp32),
-    KernelsFor<FloatFormat<Float16>>(weft_datatype_fp16),
-    KernelsFor<FloatFormat<BFloat16>>(weft_datatype_bf16),
-    KernelsFor<NibbleFormat<4, false>>(weft_datatype_q4_0),
-    KernelsFor<NibbleFormat<4, true>>(weft_datatype_q4_1),
-    KernelsFor<NibbleFormat<5, false>>(weft_datatype_q5_0),
-    KernelsFor<NibbleFormat<5, true>>(weft_datatype_q5_1),
-    KernelsFor<Q8Format>(weft_datatype_q8_0),
-    KernelsFor<Q2KFormat>(weft_datatype_q2_k),
-    KernelsFor<Q3KFormat>(weft_datatype_q3_k),
-    KernelsFor<KNibbleFormat<4>>(weft_datatype_q4_k),
-    KernelsFor<KNibbleFormat<5>>(weft_datatype_q5_k),
-    KernelsFor<Q6KFormat>(weft_datatype_q6_k),
-    KernelsFor<Iq4NlFormat>(weft_datatype_iq4_nl),
-    KernelsFor<Iq4XsFormat>(weft_datatype_iq4_xs),
-    KernelsFor<Mxfp4Format>(weft_datatype_mxfp4),
-    KernelsFor<NuqFormat>(weft_datatype_nuq),
-};
+template <weft_datatype... kDatatypes, class... Format>
+constexpr auto KernelsForAll(FormatList<Listed<kDatatypes, Format>...> /*list*/) {
+  return std::array{KernelsFor<Format>(kDatatypes)..., KernelsFor<NuqFormat>(weft_datatype_nuq)};
+}
+
+constexpr auto kFormats = KernelsForAll(Formats{});
 
 }  // namespace
 

@@ -77,7 +77,7 @@ void Transpose(size_t rows, size_t columns, Rows<const std::byte> input, Rows<st
 
 }  // namespace
 
-// In the order of weft_datatype.
+// In the order of weft_datatype. One copy serves both 16-bit types.
 constexpr LayoutKernels kLayoutKernels = {
     .convert = {{Convert<float, float>, Convert<float, Float16>, Convert<float, BFloat16>},
                 {Convert<Float16, float>, Convert<Float16, Float16>, Convert<Float16, BFloat16>},

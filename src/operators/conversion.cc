@@ -31,26 +31,20 @@ void weft::RequireFit(bool fit, const Format& format) {
           format.name);
 }
 
-bool weft::TryConvertValues(const Format& from, const Format& to, size_t count,
-                            const std::byte* input, std::byte* output, pthreadpool_t pool) {
-  const size_t bytes = from.Bytes(count) + to.Bytes(count);
-  Conversion conversion(from, to);
-  ParallelLoop(pool).Run(DivideRoundUp(count, kBatch), bytes, [&](Range batches, std::byte*) {
-    const size_t begin = batches.begin * kBatch;
-    conversion.Convert(input + from.Bytes(begin), std::min(batches.end * kBatch, count) - begin,
-                       output + to.Bytes(begin));
-  });
-  return conversion.all_fit();
-}
-
 weft_status weft_convert_values(weft_datatype input_type, weft_datatype output_type, size_t count,
                                 const void* input, void* output, pthreadpool_t pool) {
   return Guard([&] {
     Require(count == 0 || (input != nullptr && output != nullptr), "a buffer is null");
+    const Format& from = GetFormat(input_type);
     const Format& to = GetFormat(output_type);
-    RequireFit(
-        TryConvertValues(GetFormat(input_type), to, count, static_cast<const std::byte*>(input),
-                         static_cast<std::byte*>(output), pool),
-        to);
+    const size_t bytes = from.Bytes(count) + to.Bytes(count);
+    Conversion conversion(from, to);
+    ParallelLoop(pool).Run(DivideRoundUp(count, kBatch), bytes, [&](Range batches, std::byte*) {
+      const size_t begin = batches.begin * kBatch;
+      conversion.Convert(static_cast<const std::byte*>(input) + from.Bytes(begin),
+                         std::min(batches.end * kBatch, count) - begin,
+                         static_cast<std::byte*>(output) + to.Bytes(begin));
+    });
+    RequireFit(conversion.all_fit(), to);
   });
 }

@@ -24,10 +24,6 @@ class Conversion {
   std::atomic<bool> all_fit_ = true;
 };
 
-// weft_convert_values, for formats without a weft_datatype too. Returns whether all values fit.
-bool TryConvertValues(const Format& from, const Format& to, size_t count, const std::byte* input,
-                      std::byte* output, pthreadpool_t pool);
-
 void RequireFit(bool fit, const Format& format);
 
 }  // namespace weft

@@ -230,5 +230,5 @@ weft_status weft_reshape_experts(weft_operator_t op, size_t rows, size_t active,
 
 weft_status weft_setup_experts(weft_operator_t op, const void* input, const int32_t* indices,
                                const float* bias, const float* mixture, void* output) {
-  return Guard([&] { Expect(op, kName).Setup({input, indices, Optional(bias), mixture}, output); });
+  return SetupOperator(op, kName, {input, indices, Optional(bias), mixture}, output);
 }

@@ -91,10 +91,8 @@ OpPtr weft::MakeNuqDecode(weft_datatype datatype, size_t channels, float scale, 
 
 weft_status weft_create_nuq_decode(weft_datatype datatype, size_t channels, float scale,
                                    uint32_t flags, weft_operator_t* op_out) {
-  return Guard([&] {
-    weft_operator_t& result = Deref(op_out, "op_out");
-    result = new weft_operator(MakeNuqDecode(datatype, channels, scale, flags), datatype, 1);
-  });
+  return CreateOperator(datatype, op_out,
+                        [&] { return MakeNuqDecode(datatype, channels, scale, flags); });
 }
 
 weft_status weft_reshape_nuq_decode(weft_operator_t op, size_t rows, pthreadpool_t pool) {

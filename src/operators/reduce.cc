@@ -218,7 +218,7 @@ class Reduce : public Op {
       columns = std::min({kMaxColumns, width - i % width, share.end - i});
       float* results = indexes ? reinterpret_cast<float*>(task.scratch) : output.As<float>() + i;
       int32_t* indices = output.As<int32_t>() + i;
-      std::memset(indices, 0, columns * sizeof(*indices));
+      std::memset(indices, 0, columns * sizeof(*indices));  // Sums start from these zeros too.
       if (!sums) std::fill_n(results, columns, -INFINITY);
       ForEachRun(
           axes.reduced, input + axes.kept.Offset(i),

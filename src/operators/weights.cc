@@ -12,8 +12,10 @@ using namespace weft;
 namespace {
 
 const WeightKernels& KernelsFor(const Format& format) {
-  return *std::ranges::find(ActiveKernels().gemm.formats, format.datatype,
-                            &WeightKernels::datatype);
+  for (const WeightKernels& kernels : ActiveKernels().gemm.formats) {
+    if (kernels.datatype == format.datatype) return kernels;
+  }
+  Fail(weft_status_unsupported_parameter, "no kernel multiplies by ", format.name);
 }
 
 // Copies columns of source [depth][stride] as rows [count][depth].

@@ -145,9 +145,7 @@ weft_status weft_reshape_wkv4(weft_operator_t op, size_t tokens, size_t channels
 weft_status weft_setup_wkv4(weft_operator_t op, const void* key, const void* value,
                             const float* decay, const float* bonus, const weft_sequence* sequences,
                             void* const* state, void* output) {
-  return Guard([&] {
-    Expect(op, kWkv4).Setup({sequences, state, key, value, decay, bonus}, output);
-  });
+  return SetupOperator(op, kWkv4, {sequences, state, key, value, decay, bonus}, output);
 }
 
 weft_status weft_create_wkv6(weft_datatype datatype, size_t head_size, size_t state_offset,
@@ -168,9 +166,7 @@ weft_status weft_reshape_wkv6(weft_operator_t op, size_t tokens, size_t channels
 weft_status weft_setup_wkv6(weft_operator_t op, const void* receptance, const void* key,
                             const void* value, const void* decay, const float* bonus,
                             const weft_sequence* sequences, void* const* state, void* output) {
-  return Guard([&] {
-    Expect(op, kWkv6).Setup({sequences, state, key, value, decay, bonus, receptance}, output);
-  });
+  return SetupOperator(op, kWkv6, {sequences, state, key, value, decay, bonus, receptance}, output);
 }
 
 weft_status weft_create_wkv7(weft_datatype datatype, size_t head_size, size_t state_offset,
@@ -192,8 +188,6 @@ weft_status weft_setup_wkv7(weft_operator_t op, const void* receptance, const vo
                             const void* value, const void* decay, const void* probe,
                             const void* removal, const weft_sequence* sequences, void* const* state,
                             void* output) {
-  return Guard([&] {
-    Expect(op, kWkv7).Setup({sequences, state, key, value, decay, removal, receptance, probe},
-                            output);
-  });
+  return SetupOperator(op, kWkv7, {sequences, state, key, value, decay, removal, receptance, probe},
+                       output);
 }

@@ -2,7 +2,12 @@
 // one dot step lie, which only packing asks, and how to get its factors.
 #pragma once
 
+#include <array>
+#include <cstdint>
+
 #include "src/microkernels/gemm/fields.h"
+#include "src/quantization/levels.h"
+#include "weft.h"
 
 namespace weft::WEFT_TIER {
 
@@ -113,7 +118,7 @@ struct Q6KFormat : BlockLayout<256, 210, 2, 18>, Coding<6, false, 8, 2>, StoredC
 // ---- Nibbles that index one table of 16 values ----
 
 struct CodeTable {
-  constexpr CodeTable(int code_bits, const int (&values)[16]) : bits(code_bits) {
+  constexpr CodeTable(int code_bits, const std::array<int8_t, 16>& values) : bits(code_bits) {
     for (size_t i = 0; i < 16; ++i) codes[i] = values[i] + (1 << (bits - 1));
   }
 
@@ -121,10 +126,8 @@ struct CodeTable {
   int bits;
 };
 
-inline constexpr CodeTable kIq4Table(8, {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38,
-                                         53, 69, 89, 113});
-inline constexpr CodeTable kDoubledFp4Table(5, {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8,
-                                                -12});
+inline constexpr CodeTable kIq4Table(8, kIq4Levels);
+inline constexpr CodeTable kDoubledFp4Table(5, kDoubledFp4Levels);
 
 template <const CodeTable& kTable, size_t kAt, size_t kBlockGroups = 1>
 struct TableCodes : Coding<kTable.bits, false, kBlockGroups>, StoredCodes<kAt, 4> {
@@ -154,5 +157,33 @@ struct Mxfp4Format : BlockLayout<32, 17, 1>, TableCodes<kDoubledFp4Table, 1> {
     return hn::BitCast(kF32, hn::ShiftLeft<23>(fields.LoneByte(0))) * Splat(0.5F);
   }
 };
+
+// ---- Every format but NUQ, whose layout is of another kind ----
+
+template <weft_datatype kDatatype, class Format>
+struct Listed {};
+
+template <class... Entries>
+struct FormatList {};
+
+// clang-format off
+using Formats = FormatList<
+    Listed<weft_datatype_fp32, FloatFormat<float>>,
+    Listed<weft_datatype_fp16, FloatFormat<Float16>>,
+    Listed<weft_datatype_bf16, FloatFormat<BFloat16>>,
+    Listed<weft_datatype_q4_0, NibbleFormat<4, false>>,
+    Listed<weft_datatype_q4_1, NibbleFormat<4, true>>,
+    Listed<weft_datatype_q5_0, NibbleFormat<5, false>>,
+    Listed<weft_datatype_q5_1, NibbleFormat<5, true>>,
+    Listed<weft_datatype_q8_0, Q8Format>,
+    Listed<weft_datatype_q2_k, Q2KFormat>,
+    Listed<weft_datatype_q3_k, Q3KFormat>,
+    Listed<weft_datatype_q4_k, KNibbleFormat<4>>,
+    Listed<weft_datatype_q5_k, KNibbleFormat<5>>,
+    Listed<weft_datatype_q6_k, Q6KFormat>,
+    Listed<weft_datatype_iq4_nl, Iq4NlFormat>,
+    Listed<weft_datatype_iq4_xs, Iq4XsFormat>,
+    Listed<weft_datatype_mxfp4, Mxfp4Format>>;
+// clang-format on
 
 }  // namespace weft::WEFT_TIER

@@ -28,7 +28,7 @@ constexpr WeightKernels ShareWithParent(const WeightKernels& own) {
 template <const auto& kFormats>
 constexpr auto kWithParentsKernels = []<size_t... kIndices>(std::index_sequence<kIndices...>) {
   if constexpr (!kHasParent) {
-    return std::to_array(kFormats);
+    return kFormats;
   } else {
     return std::array{ShareWithParent<kIndices>(kFormats[kIndices])...};
   }

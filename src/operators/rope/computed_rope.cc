@@ -68,9 +68,9 @@ class ComputedRope : public Op {
 
 OpPtr weft::MakeComputedRope(const weft_computed_rope_params* params, uint32_t flags) {
   RequireFlags(flags, WEFT_FLAG_ROPE_INTERLEAVED);
-  Require(
-      Deref(params, "params").heads > 0 && std::max(params->heads, params->kv_heads) <= kMaxSize,
-      "RoPE cannot have ", params->heads, " heads and ", params->kv_heads, " KV heads");
+  Require(params != nullptr, "params is null");
+  Require(params->heads > 0 && std::max(params->heads, params->kv_heads) <= kMaxSize,
+          "RoPE cannot have ", params->heads, " heads and ", params->kv_heads, " KV heads");
   Require(params->rotated_channels <= params->head_size, "RoPE cannot rotate ",
           params->rotated_channels, " channels of a head of ", params->head_size);
   return MakeShared<ComputedRope>(*params, flags != 0);
