@@ -172,7 +172,7 @@ WEFT_INLINE float Exponentiate(float maximum, float* scores) {
 }
 
 [[gnu::noinline]] void ScoresToProbabilities(const AttentionTile& tile, size_t first, size_t rows,
-                                             SoftmaxSums sums) {
+                                             const SoftmaxSums& sums) {
   if (tile.trace != nullptr) Trace(tile, first, rows, 0);
   for (size_t row = first; row < first + rows; ++row) {
     sums.maxima[row] =
@@ -185,7 +185,7 @@ WEFT_INLINE float Exponentiate(float maximum, float* scores) {
 }
 
 template <class T>
-void Attend(const AttentionTile& tile, SoftmaxSums sums) {
+void Attend(const AttentionTile& tile, const SoftmaxSums& sums) {
   const Page<const T> page(reinterpret_cast<const T*>(tile.page), tile.head_size);
   const OutputRows scores = {tile.scores, kTileKeys};
   const size_t key_bytes = tile.head_size * kTileKeys * sizeof(T);
@@ -214,7 +214,7 @@ void Attend(const AttentionTile& tile, SoftmaxSums sums) {
   ForEachTile<kShortTileRows>(tile.rows, attend_rows, full_tiles * kTileRows);
 }
 
-void Merge(size_t rows, size_t head_size, SoftmaxSums tile, SoftmaxSums running) {
+void Merge(size_t rows, size_t head_size, const SoftmaxSums& tile, const SoftmaxSums& running) {
   float* const kept_factors = tile.maxima;
   float* const added_factors = tile.totals;
   // A row at a time, since decoding has too few to fill a vector.
@@ -242,7 +242,7 @@ void Merge(size_t rows, size_t head_size, SoftmaxSums tile, SoftmaxSums running)
   }
 }
 
-void Normalize(size_t rows, size_t head_size, SoftmaxSums sums, OutputRows output) {
+void Normalize(size_t rows, size_t head_size, const SoftmaxSums& sums, OutputRows output) {
   for (size_t row = 0; row < rows; ++row) {
     const Floats factor = Splat(1 / sums.totals[row]);
     ForEachVector(head_size, [&](size_t i, auto lanes) WEFT_INLINE_LAMBDA {

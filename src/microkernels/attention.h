@@ -53,14 +53,14 @@ struct AttentionKernels {
     // `scale` is for int8; 0 fits one to the key and one to the value.
     void (*append)(size_t head_size, float scale, const float* key, const float* value,
                    size_t position_in_page, std::byte* page);
-    void (*attend)(const AttentionTile& tile, SoftmaxSums sums);
+    void (*attend)(const AttentionTile& tile, const SoftmaxSums& sums);
   };
   Cache f32;
   Cache f16;
   Cache int8;
   // Overwrites the tile's maxima and totals.
-  void (*merge)(size_t rows, size_t head_size, SoftmaxSums tile, SoftmaxSums running);
-  void (*normalize)(size_t rows, size_t head_size, SoftmaxSums sums, OutputRows output);
+  void (*merge)(size_t rows, size_t head_size, const SoftmaxSums& tile, const SoftmaxSums& running);
+  void (*normalize)(size_t rows, size_t head_size, const SoftmaxSums& sums, OutputRows output);
 };
 
 }  // namespace weft

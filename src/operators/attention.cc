@@ -260,7 +260,7 @@ class Attention : public RaggedOp {
     }
   }
 
-  void StartSums(const Step& step, const Unit& unit, SoftmaxSums running) const {
+  void StartSums(const Step& step, const Unit& unit, const SoftmaxSums& running) const {
     const auto* sinks = step.In(kSinks).As<float>();
     for (size_t row = 0; row < RowsOf(unit); ++row) {
       const size_t head = unit.kv_head * group_ + row % group_;
@@ -271,7 +271,7 @@ class Attention : public RaggedOp {
   }
 
   void AttendToTile(const Step& step, const Unit& unit, size_t tile, const Workspace& workspace,
-                    SoftmaxSums sums) const {
+                    const SoftmaxSums& sums) const {
     const Range rows = RowsSeeing(unit, tile);
     const size_t first_key = tile * kTileKeys;
     size_t position = unit.positions.begin + rows.begin / group_;
@@ -305,8 +305,8 @@ class Attention : public RaggedOp {
     Trace(weft_attention_stage_sums, unit, rows, tile, {sums.totals + rows.begin, 1}, 1);
   }
 
-  void MergeTile(const Unit& unit, Range wanted, size_t tile, SoftmaxSums sums,
-                 SoftmaxSums running) const {
+  void MergeTile(const Unit& unit, Range wanted, size_t tile, const SoftmaxSums& sums,
+                 const SoftmaxSums& running) const {
     const Range seeing = RowsSeeing(unit, tile);
     const Range rows = {std::max(wanted.begin, seeing.begin), std::min(wanted.end, seeing.end)};
     if (rows.begin >= rows.end) return;
@@ -332,7 +332,8 @@ class Attention : public RaggedOp {
     params_.trace(params_.trace_context, &trace);
   }
 
-  void StoreOutput(const Step& step, const Unit& unit, Range rows, SoftmaxSums running) const {
+  void StoreOutput(const Step& step, const Unit& unit, Range rows,
+                   const SoftmaxSums& running) const {
     for (size_t token = rows.begin / group_; token * group_ < rows.end; ++token) {
       const Range heads = rows.Within(token * group_, group_);
       float* output = step.Out().Floats()[unit.first_token + token] +
