@@ -11,9 +11,8 @@
 
 #include "src/base/memory.h"
 #include "src/models/batch.h"
-#include "src/models/graph/c_api.h"
 #include "src/models/model.h"
-#include "weft.h"
+#include "weft.hpp"
 
 namespace weft::models {
 

@@ -3,8 +3,7 @@
 
 #include <cstddef>
 
-#include "src/models/graph/c_api.h"
-#include "weft.h"
+#include "weft.hpp"
 
 namespace weft::models {
 

@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "rwkv.h"
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
 #include "src/rwkv/context.h"
 #include "src/rwkv/errors.h"
 #include "src/rwkv/files.h"
 #include "src/rwkv/state.h"
+#include "weft.hpp"
 
 using namespace weft;
 using rwkv::Guard;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "src/base/error.h"
 #include "src/rwkv/state.h"
 
 namespace weft::rwkv {

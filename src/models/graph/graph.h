@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "src/models/graph/c_api.h"
 #include "weft.hpp"
 
 namespace weft::models {
