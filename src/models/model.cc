@@ -1,8 +1,8 @@
 #include "src/models/model.h"
 
 #include "src/base/error.h"
-#include "src/models/graph/fingerprint.h"
 #include "src/models/graph/layers.h"
+#include "src/models/weights/fingerprint.h"
 
 namespace weft::models {
 
@@ -13,8 +13,8 @@ Model::Model(const ModelFile& file, weft_datatype weight_type, bool precise, pth
   dimensions_ = BlamingFile(file, [&] { return source.architecture.build({graph_, loader}); });
   architecture_ = source.architecture.name;
   identity_ = loader.identity() + Fingerprint(Concat(architecture_, precise ? " precise" : ""));
-  weight_shares_ = loader.weight_types().Shares();
-  fallbacks_ = loader.weight_types().DescribeFallbacks();
+  weight_shares_ = loader.shares();
+  fallbacks_ = loader.DescribeFallbacks();
 }
 
 }  // namespace weft::models

@@ -15,8 +15,8 @@
 #include <vector>
 
 #include "src/base/error.h"
-#include "src/models/graph/memory_limit.h"
 #include "src/models/thread_pool.h"
+#include "src/models/weights/memory_limit.h"
 #include "test/files/paths.h"
 #include "test/files/writers.h"
 #include "test/models/test_model.h"

@@ -8,7 +8,7 @@
 
 #include "src/models/checkpoint/settings.h"
 #include "src/models/graph/graph.h"
-#include "src/models/graph/loader.h"
+#include "src/models/weights/loader.h"
 
 namespace weft::models {
 

@@ -10,9 +10,10 @@
 #include "src/files/gguf_metadata.h"
 #include "src/models/architectures/architecture.h"
 #include "src/models/architectures/gguf_form.h"
-#include "src/models/graph/weight_types.h"
 #include "src/models/quantizer/rwkv_bin_quantizer.h"
 #include "src/models/quantizer/tensor_writer.h"
+#include "src/models/weights/weight_shares.h"
+#include "src/models/weights/weight_types.h"
 #include "src/text/gguf_vocabulary.h"
 
 namespace weft::models {
@@ -92,12 +93,13 @@ QuantizeReport WriteQuantizedGguf(const ModelFile& input, const std::string& out
   model.metadata.Set("general.quantization_version", kQuantizationVersion);
   model.metadata.EraseKeysStartingWith("quantize.");  // How an earlier quantizer was calibrated.
 
+  WeightShares shares;
   WeightTypes mixture(requested, model.tensors);
   std::vector<weft_datatype> types;
   types.reserve(model.tensors.size());
   for (const FileTensor& tensor : model.tensors) {
     types.push_back(IsMatrix(tensor) ? mixture.Choose(tensor) : weft_datatype_fp32);
-    mixture.Count(types.back(), tensor.RowCount(), tensor.RowLength());
+    AddShare(shares, GetFormat(types.back()), tensor.RowCount(), tensor.RowLength());
   }
 
   AtomicFile output(output_path);
@@ -105,7 +107,7 @@ QuantizeReport WriteQuantizedGguf(const ModelFile& input, const std::string& out
   const auto write = [&](size_t i) { writer.Write(model.tensors[i], GetFormat(types[i])); };
   WriteGguf(std::move(model.metadata), model.tensors, types, write, output);
   output.Commit();
-  return {mixture.Shares(), mixture.DescribeFallbacks()};
+  return {std::move(shares), mixture.DescribeFallbacks()};
 }
 
 QuantizeReport WriteQuantizedRwkvBin(const ModelFile& input, const std::string& output_path,
@@ -113,12 +115,10 @@ QuantizeReport WriteQuantizedRwkvBin(const ModelFile& input, const std::string& 
   const Format& format = GetRwkvBinFormat(options.type);
   Require(options.tokenizer_path.empty(), "an rwkv.cpp file cannot hold a tokenizer");
   RequireUnquantized(input);
-  std::map<weft_datatype, weft_llm_weight_share> shares;
+  QuantizeReport report{};
   size_t unfit = 0;
   const auto count = [&](const FileTensor& tensor, const Format& chosen) {
-    weft_llm_weight_share& share = shares[chosen.datatype];
-    share = {chosen.datatype, share.parameters + tensor.ElementCount(),
-             share.bytes + chosen.Bytes(tensor.ElementCount())};
+    AddShare(report.shares, chosen, tensor.RowCount(), tensor.RowLength());
     if (&chosen != &format && !KeepsPrecisionInRwkvBin(tensor)) ++unfit;
   };
   AtomicFile output(output_path);
@@ -126,8 +126,6 @@ QuantizeReport WriteQuantizedRwkvBin(const ModelFile& input, const std::string& 
   QuantizeRwkvBin(input, format, count, writer);
   output.Commit();
 
-  QuantizeReport report{};
-  for (const auto& [type, share] : shares) report.shares.push_back(share);
   if (unfit > 0) {
     report.fallbacks =
         Concat("matrices whose width is no whole number of blocks keep their type (", unfit, ")");

@@ -1,12 +1,12 @@
-#include "src/models/graph/loader.h"
+#include "src/models/weights/loader.h"
 
 #include <span>
 
 #include "src/base/error.h"
 #include "src/files/printable.h"
 #include "src/models/checkpoint/transforms.h"
-#include "src/models/graph/fingerprint.h"
-#include "src/models/graph/memory_limit.h"
+#include "src/models/weights/fingerprint.h"
+#include "src/models/weights/memory_limit.h"
 
 namespace weft::models {
 namespace {
@@ -48,7 +48,7 @@ std::vector<float> Loader::ReadFloats(const std::string& name, size_t count) {
   const FileTensor tensor = checkpoint_.Get(name).tensor;
   RequireElements(tensor, count);
   std::vector<float> values = models::ReadFloats(tensor);
-  weight_types_.Count(weft_datatype_fp32, 1, count);
+  AddShare(shares_, GetFormat(weft_datatype_fp32), 1, count);
   identity_ += Fingerprint(name, std::as_bytes(std::span(values)));
   return values;
 }
@@ -68,7 +68,7 @@ Matrices Loader::Pack(const std::string& name, size_t outputs, size_t inputs, si
                                                       pool_));
       identity_ += Fingerprint(Concat(name, " ", i, " ", weft_get_datatype_name(type)), rows);
     }
-    weight_types_.Count(type, count * matrices.outputs, inputs);
+    AddShare(shares_, GetFormat(type), count * matrices.outputs, inputs);
   };
   WithContext(pack, "tensor ", Quoted(tensor.name));
   return matrices;

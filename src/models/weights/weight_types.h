@@ -1,4 +1,4 @@
-// Chooses the type of each tensor, in a quantized file or while loading, and keeps the totals.
+// Chooses the type of each tensor, in a quantized file or while loading.
 #pragma once
 
 #include <cstddef>
@@ -6,11 +6,9 @@
 #include <span>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "src/files/model_file.h"
 #include "weft.h"
-#include "weft_llm.h"
 
 namespace weft::models {
 
@@ -26,9 +24,6 @@ class WeightTypes {
 
   // Call once for each matrix.
   weft_datatype Choose(const FileTensor& matrix);
-  void Count(weft_datatype type, size_t rows, size_t width);
-
-  std::vector<weft_llm_weight_share> Shares() const;
   // One line on the matrices that could not take the mixture's type, or nothing.
   std::string DescribeFallbacks() const;
 
@@ -43,7 +38,6 @@ class WeightTypes {
   size_t heads_per_kv_head_ = 1;
   bool has_experts_ = false;
   bool tied_ = true;
-  std::map<weft_datatype, weft_llm_weight_share> shares_;
   std::map<std::pair<weft_datatype, weft_datatype>, size_t> fallbacks_;  // By wanted and taken.
 };
 

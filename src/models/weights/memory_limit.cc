@@ -1,4 +1,4 @@
-#include "src/models/graph/memory_limit.h"
+#include "src/models/weights/memory_limit.h"
 
 #include <algorithm>
 #include <cstdint>

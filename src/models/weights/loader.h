@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "src/models/checkpoint/checkpoint.h"
-#include "src/models/graph/weight_types.h"
+#include "src/models/weights/weight_shares.h"
+#include "src/models/weights/weight_types.h"
 #include "weft.hpp"
 
 namespace weft::models {
@@ -26,7 +27,8 @@ class Loader {
   Loader(const Checkpoint& checkpoint, weft_datatype weight_type, pthreadpool_t pool);
 
   const Checkpoint& checkpoint() const { return checkpoint_; }
-  const WeightTypes& weight_types() const { return weight_types_; }
+  const WeightShares& shares() const { return shares_; }
+  std::string DescribeFallbacks() const { return weight_types_.DescribeFallbacks(); }
   // Of the settings and of what has been loaded, in whichever order.
   uint64_t identity() const { return identity_; }
 
@@ -38,6 +40,7 @@ class Loader {
  private:
   const Checkpoint& checkpoint_;
   WeightTypes weight_types_;
+  WeightShares shares_;
   pthreadpool_t pool_;
   uint64_t identity_ = 0;
 };

@@ -1,4 +1,4 @@
-#include "src/models/graph/weight_types.h"
+#include "src/models/weights/weight_types.h"
 
 #include <algorithm>
 #include <charconv>
@@ -160,19 +160,6 @@ weft_datatype WeightTypes::FeedForwardDownType(size_t layer) const {
 // The first and the last eighth of the layers, and every third one between.
 bool WeightTypes::DeservesMoreBits(size_t layer) const {
   return layer < layers_ / 8 || layer >= 7 * layers_ / 8 || (layer - layers_ / 8) % 3 == 2;
-}
-
-void WeightTypes::Count(weft_datatype type, size_t rows, size_t width) {
-  weft_llm_weight_share& share = shares_[type];
-  share = {type, share.parameters + rows * width,
-           share.bytes + rows * GetFormat(type).Bytes(width)};
-}
-
-std::vector<weft_llm_weight_share> WeightTypes::Shares() const {
-  std::vector<weft_llm_weight_share> shares;
-  shares.reserve(shares_.size());
-  for (const auto& [type, share] : shares_) shares.push_back(share);
-  return shares;
 }
 
 std::string WeightTypes::DescribeFallbacks() const {
