@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "src/models/architectures/gguf_form.h"
+#include "src/files/gguf_metadata.h"
+#include "src/models/architectures/architecture.h"
 #include "test/files/failures.h"
 #include "test/files/paths.h"
 #include "test/models/test_model.h"

@@ -4,36 +4,28 @@
 #include <set>
 #include <string>
 
-#include "src/models/architectures/families.h"
-#include "src/models/architectures/gguf_form.h"
+#include "src/files/gguf_metadata.h"
+#include "src/models/architectures/rwkv_import.h"
 
 namespace weft::models {
+
+extern const Family kGemma3, kGpt2, kGptOss, kLlama, kQwen, kRwkv4, kRwkv5, kRwkv6, kRwkv7;
+
 namespace {
 
-constexpr auto kArchitectures = std::to_array<Architecture>({
-    {"gemma3", "gemma3", ImportMultimodalGemma3, BuildGemma3},
-    {"gemma3", "gemma3_text", ImportGemma3, BuildGemma3},
-    {"gpt-oss", "gpt_oss", ImportGptOss, BuildGptOss},
-    {"gpt2", "gpt2", ImportGpt2, BuildGpt2},
-    {"llama", "llama", ImportLlama, BuildLlama},
-    {"llama", "ministral", ImportMistral, BuildLlama},
-    {"llama", "mistral", ImportMistral, BuildLlama},
-    {"qwen2", "qwen2", ImportQwen2, BuildQwen2},
-    {"qwen3", "qwen3", ImportQwen3, BuildQwen3},
-    {"rwkv4", "rwkv", ImportRwkv4, BuildRwkv4},
-    {"rwkv5.1", "rwkv5", ImportRwkv5, BuildRwkv5},
-    {"rwkv5.2", "rwkv5", ImportRwkv5, BuildRwkv5},
-    {"rwkv6", "rwkv6", ImportRwkv6, BuildRwkv6},
-    {"rwkv7", "rwkv7", ImportRwkv7, BuildRwkv7},
-});
+// A family that registered itself instead would be left out of a static link.
+constexpr std::array kFamilies = {&kGemma3, &kGpt2,  &kGptOss, &kLlama, &kQwen,
+                                  &kRwkv4,  &kRwkv5, &kRwkv6,  &kRwkv7};
 
 // `value` is what the setting `key` stands for.
 const Architecture& Find(auto Architecture::*field, std::string_view value,
                          const Settings& settings, std::string_view key) {
   std::set<std::string_view> choices;
-  for (const Architecture& architecture : kArchitectures) {
-    if (architecture.*field == value) return architecture;
-    choices.insert(architecture.*field);
+  for (const Family* family : kFamilies) {
+    for (const Architecture& architecture : *family) {
+      if (architecture.*field == value) return architecture;
+      choices.insert(architecture.*field);
+    }
   }
   std::string advice;
   for (const std::string_view choice : choices) {
@@ -54,8 +46,7 @@ const Architecture& Import(Importer& importer) {
   const Architecture& architecture =
       rwkv.empty() ? Find(&Architecture::model_type, config.Get<std::string>(kKey), config, kKey)
                    : Find(&Architecture::name, rwkv, config, kKey);
-  // Only gpt-oss has a quantized form that Weft reads.
-  if (architecture.import != ImportGptOss) config.ExpectAbsent("quantization_config");
+  if (!architecture.imports_quantized) config.ExpectAbsent("quantization_config");
   BlamingFile(importer.file(), [&] { architecture.import(importer); });
   return architecture;
 }

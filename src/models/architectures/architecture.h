@@ -2,11 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string_view>
 
 #include "src/base/error.h"
 #include "src/files/model_file.h"
 #include "src/models/checkpoint/checkpoint.h"
+
+namespace weft {
+struct GgufModel;
+}
 
 namespace weft::models {
 
@@ -27,7 +32,12 @@ struct Architecture {
   void (*import)(Importer& importer);
   // Defines a whole graph from that form, from the tokens to the logits.
   Dimensions (*build)(const Module& model);
+  // Otherwise a "quantization_config" is refused.
+  bool imports_quantized = false;
 };
+
+// What each file of architectures defines.
+using Family = std::span<const Architecture>;
 
 struct Source {
   const Architecture& architecture;
@@ -37,6 +47,10 @@ struct Source {
 // Reads no weights. Fails, naming what the file holds, if Weft lacks it.
 Source OpenSource(const ModelFile& file);
 size_t ReadVocabularySize(const ModelFile& file);
+
+// A model from another container, as a GGUF file would hold it: general.architecture, the keys
+// under it, and tensors that are computed when they are read.
+GgufModel ToGguf(const ModelFile& file);
 
 // A node or transform that refuses a file's dimensions does not know where they came from.
 decltype(auto) BlamingFile(const ModelFile& file, const auto& action) {

@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "src/models/architectures/families.h"
+#include "src/models/architectures/architecture.h"
+#include "src/models/checkpoint/importer.h"
+#include "src/models/graph/layers.h"
 
 namespace weft::models {
 

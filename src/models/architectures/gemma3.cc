@@ -22,19 +22,6 @@ void AssumeScoreScale(Decoder& decoder) {
   }
 }
 
-// The older "rope_scaling" concerns only the layers without a window.
-void ImportRotations(Importer& importer) {
-  const Settings& config = importer.config();
-  const Settings rope = config.Nested("rope_parameters");
-  const size_t head_size = importer.Count(kHeadSize);
-  ImportRope(importer, config.Nested("rope_scaling").WithDefaults(rope.Nested("full_attention")),
-             config.Positive("rope_theta", 1e6F), head_size);
-  ImportRope(importer, rope.Nested("sliding_attention"),
-             config.Positive("rope_local_base_freq", 1e4F), head_size, kWindowedRope);
-}
-
-}  // namespace
-
 Dimensions BuildGemma3(const Module& model) {
   Decoder decoder(model, kFullEvery);
   AssumeScoreScale(decoder);
@@ -50,6 +37,19 @@ Dimensions BuildGemma3(const Module& model) {
     x = x + block.Norm("post_ffw_norm", y);
   }
   return decoder.Finish(x, model.settings().Get<float>(kLogitCap, 0));
+}
+
+// ---- From a Hugging Face folder ----
+
+// The older "rope_scaling" concerns only the layers without a window.
+void ImportRotations(Importer& importer) {
+  const Settings& config = importer.config();
+  const Settings rope = config.Nested("rope_parameters");
+  const size_t head_size = importer.Count(kHeadSize);
+  ImportRope(importer, config.Nested("rope_scaling").WithDefaults(rope.Nested("full_attention")),
+             config.Positive("rope_theta", 1e6F), head_size);
+  ImportRope(importer, rope.Nested("sliding_attention"),
+             config.Positive("rope_local_base_freq", 1e4F), head_size, kWindowedRope);
 }
 
 void ImportGemma3(Importer& importer) {
@@ -88,5 +88,14 @@ void ImportMultimodalGemma3(Importer& importer) {
   }
   ImportGemma3(importer);
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"gemma3", "gemma3", ImportMultimodalGemma3, BuildGemma3},
+    {"gemma3", "gemma3_text", ImportGemma3, BuildGemma3},
+};
+
+}  // namespace
+
+extern constexpr Family kGemma3 = kArchitectures;
 
 }  // namespace weft::models

@@ -24,8 +24,6 @@ Value SelfAttention(const Module& block, Value x, size_t layer) {
   return Attention(block.graph, {heads, heads, head_size, scale}, qkv[0], qkv[1], qkv[2]);
 }
 
-}  // namespace
-
 Dimensions BuildGpt2(const Module& model) {
   const Settings& settings = model.settings();
   const size_t width = settings.Count(kWidth);
@@ -47,6 +45,8 @@ Dimensions BuildGpt2(const Module& model) {
   embeddings.DefineLogits(LayerNorm(model["output_norm"], x, epsilon));
   return {embeddings.vocabulary(), width, layers, context_limit};
 }
+
+// ---- From a Hugging Face folder ----
 
 void ImportGpt2(Importer& importer) {
   importer.AddDefaults(R"({"activation_function": "gelu_new", "tie_word_embeddings": true})");
@@ -81,5 +81,13 @@ void ImportGpt2(Importer& importer) {
   }
   importer.Set(kFeedForwardWidth, importer.Outputs("blk.0.ffn_up"));
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"gpt2", "gpt2", ImportGpt2, BuildGpt2},
+};
+
+}  // namespace
+
+extern constexpr Family kGpt2 = kArchitectures;
 
 }  // namespace weft::models

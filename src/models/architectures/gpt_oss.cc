@@ -30,20 +30,6 @@ Value MixtureOfExperts(const Module& block, Value x) {
   return Experts(block["ffn_down_exps"], hidden, routing, x.channels(), mixture);
 }
 
-// A tensor holds all experts: as floats [experts, inputs, outputs], or as MXFP4.
-void ImportExperts(const Mapping& experts, const char* gguf, const char* source, EveryNth rows) {
-  const std::string blocks = Concat(source, "_blocks");
-  experts.Add(gguf, experts.Has(blocks) ? JoinedMxfp4(experts.Read(blocks),
-                                                      experts.Read(Concat(source, "_scales")), rows)
-                                        : Transposed(experts.Read(source), rows));
-  const FileTensor& bias = experts.Read(Concat(source, "_bias"));
-  if (bias.RowLength() % rows.step != 0) RejectShape(bias, "pairs of columns");
-  experts.AddBias(gguf, Gathered(bias, {bias.RowCount(), bias.RowLength() / rows.step},
-                                 [rows](size_t i) { return i * rows.step + rows.first; }));
-}
-
-}  // namespace
-
 Dimensions BuildGptOss(const Module& model) {
   const Decoder decoder(model, kFullEvery);
   const Rotation rotation = DefineRotation(model, decoder.head_size, {.rounds_yarn_bounds = false});
@@ -55,6 +41,20 @@ Dimensions BuildGptOss(const Module& model) {
     x = x + MixtureOfExperts(block.module, block.Norm("post_attention_norm", x));
   }
   return decoder.Finish(x);
+}
+
+// ---- From a Hugging Face folder ----
+
+// A tensor holds all experts: as floats [experts, inputs, outputs], or as MXFP4.
+void ImportExperts(const Mapping& experts, const char* gguf, const char* source, EveryNth rows) {
+  const std::string blocks = Concat(source, "_blocks");
+  experts.Add(gguf, experts.Has(blocks) ? JoinedMxfp4(experts.Read(blocks),
+                                                      experts.Read(Concat(source, "_scales")), rows)
+                                        : Transposed(experts.Read(source), rows));
+  const FileTensor& bias = experts.Read(Concat(source, "_bias"));
+  if (bias.RowLength() % rows.step != 0) RejectShape(bias, "pairs of columns");
+  experts.AddBias(gguf, Gathered(bias, {bias.RowCount(), bias.RowLength() / rows.step},
+                                 [rows](size_t i) { return i * rows.step + rows.first; }));
 }
 
 void ImportGptOss(Importer& importer) {
@@ -89,5 +89,13 @@ void ImportGptOss(Importer& importer) {
   importer.Set(kFeedForwardWidth, importer.Outputs("blk.0.ffn_up_exps"));
   importer.Set("expert_feed_forward_length", importer.Count(kFeedForwardWidth));
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"gpt-oss", "gpt_oss", ImportGptOss, BuildGptOss, /*imports_quantized=*/true},
+};
+
+}  // namespace
+
+extern constexpr Family kGptOss = kArchitectures;
 
 }  // namespace weft::models

@@ -6,6 +6,19 @@
 namespace weft::models {
 namespace {
 
+Dimensions BuildLlama(const Module& model) {
+  const Decoder decoder(model);
+  const Rotation rotation = DefineRotation(model, decoder.head_size, {.interleaved = true});
+  Value x = decoder.embeddings.EmbedTokens();
+  for (const Block& block : decoder.blocks) {
+    x = block.Residual(x) + block.Attend(block.Project(block.Norm("attn_norm", x)), rotation);
+    x = x + block.FeedForward(block.Norm("ffn_norm", x), weft_unary_silu);
+  }
+  return decoder.Finish(x);
+}
+
+// ---- From a Hugging Face folder ----
+
 // GGUF orders the channels of each query and key head so that RoPE's pairs lie side by side.
 void InterleavePairs(Importer& importer) {
   const size_t size = importer.Count(kHeadSize);
@@ -27,19 +40,6 @@ void InterleavePairs(Importer& importer) {
   }
 }
 
-}  // namespace
-
-Dimensions BuildLlama(const Module& model) {
-  const Decoder decoder(model);
-  const Rotation rotation = DefineRotation(model, decoder.head_size, {.interleaved = true});
-  Value x = decoder.embeddings.EmbedTokens();
-  for (const Block& block : decoder.blocks) {
-    x = block.Residual(x) + block.Attend(block.Project(block.Norm("attn_norm", x)), rotation);
-    x = x + block.FeedForward(block.Norm("ffn_norm", x), weft_unary_silu);
-  }
-  return decoder.Finish(x);
-}
-
 void ImportLlama(Importer& importer) {
   for (const Mapping& block : ImportDecoder(importer, BiasUnlessOff(importer, "attention_bias"))) {
     block.Copy({{"ffn_norm", "post_attention_layernorm"}});
@@ -55,5 +55,15 @@ void ImportMistral(Importer& importer) {
   ImportLlama(importer);
   ImportWindows(importer, [](size_t /*layer*/) { return true; });
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"llama", "llama", ImportLlama, BuildLlama},
+    {"llama", "ministral", ImportMistral, BuildLlama},
+    {"llama", "mistral", ImportMistral, BuildLlama},
+};
+
+}  // namespace
+
+extern constexpr Family kLlama = kArchitectures;
 
 }  // namespace weft::models

@@ -18,6 +18,11 @@ Dimensions BuildQwen(const Module& model, bool norm_heads) {
   return decoder.Finish(x);
 }
 
+Dimensions BuildQwen2(const Module& model) { return BuildQwen(model, /*norm_heads=*/false); }
+Dimensions BuildQwen3(const Module& model) { return BuildQwen(model, /*norm_heads=*/true); }
+
+// ---- From a Hugging Face folder ----
+
 std::vector<Mapping> ImportQwen(Importer& importer, Bias attention_bias) {
   importer.AddDefaults(
       R"({"num_key_value_heads": 32, "max_position_embeddings": 32768, "sliding_window": 4096})");
@@ -32,11 +37,6 @@ std::vector<Mapping> ImportQwen(Importer& importer, Bias attention_bias) {
   return blocks;
 }
 
-}  // namespace
-
-Dimensions BuildQwen2(const Module& model) { return BuildQwen(model, /*norm_heads=*/false); }
-Dimensions BuildQwen3(const Module& model) { return BuildQwen(model, /*norm_heads=*/true); }
-
 void ImportQwen2(Importer& importer) { ImportQwen(importer, Bias::kIfPresent); }
 
 void ImportQwen3(Importer& importer) {
@@ -45,5 +45,14 @@ void ImportQwen3(Importer& importer) {
     block.Copy({{"attn_q_norm", "self_attn.q_norm"}, {"attn_k_norm", "self_attn.k_norm"}});
   }
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"qwen2", "qwen2", ImportQwen2, BuildQwen2},
+    {"qwen3", "qwen3", ImportQwen3, BuildQwen3},
+};
+
+}  // namespace
+
+extern constexpr Family kQwen = kArchitectures;
 
 }  // namespace weft::models

@@ -22,6 +22,10 @@ Value TimeMix(const Module& att, const Shifted& x) {
   return gated ? y * Silu(g) : y;
 }
 
+Dimensions BuildRwkv5(const Module& model) { return BuildRwkv(model, TimeMix, Rwkv4ChannelMix); }
+
+// ---- From RWKV's own layout ----
+
 // Repeats what a tensor holds only once for each head.
 FileTensor PerChannel(const FileTensor& tensor, size_t width, size_t head_size) {
   if (tensor.ElementCount() == width) return Flattened(tensor);
@@ -51,10 +55,15 @@ void ImportMixers(const Mixers& mixers) {
   att.Add("first", PerChannel(first, mixers.width, head_size));
 }
 
+void ImportRwkv5(Importer& importer) { ImportRwkv(importer, ImportMixers); }
+
+constexpr Architecture kArchitectures[] = {
+    {"rwkv5.1", "rwkv5", ImportRwkv5, BuildRwkv5},
+    {"rwkv5.2", "rwkv5", ImportRwkv5, BuildRwkv5},
+};
+
 }  // namespace
 
-Dimensions BuildRwkv5(const Module& model) { return BuildRwkv(model, TimeMix, Rwkv4ChannelMix); }
-
-void ImportRwkv5(Importer& importer) { ImportRwkv(importer, ImportMixers); }
+extern constexpr Family kRwkv5 = kArchitectures;
 
 }  // namespace weft::models

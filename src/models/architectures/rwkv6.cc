@@ -45,6 +45,10 @@ Value ChannelMix(const Module& ffn, const Shifted& x) {
   return GatedChannelMix(ffn, x.MixPrevious(ffn["lerp_k"]), x.MixPrevious(ffn["lerp_r"]));
 }
 
+Dimensions BuildRwkv6(const Module& model) { return BuildRwkv(model, TimeMix, ChannelMix); }
+
+// ---- From RWKV's own layout ----
+
 void ImportMixers(const Mixers& mixers) {
   const Mapping& att = mixers.att;
   CopyShares(att, "time_maa_", "x");
@@ -61,14 +65,18 @@ void ImportMixers(const Mixers& mixers) {
   mixers.ImportGatedChannelMix("time_maa_");
 }
 
-}  // namespace
-
-Dimensions BuildRwkv6(const Module& model) { return BuildRwkv(model, TimeMix, ChannelMix); }
-
 void ImportRwkv6(Importer& importer) {
   ImportRwkv(importer, ImportMixers);
   importer.Set("time_mix_extra_dim", importer.Outputs("blk.0.time_mix_w1") / kInputs.size());
   importer.Set("time_decay_extra_dim", importer.Outputs("blk.0.time_mix_decay_w1"));
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"rwkv6", "rwkv6", ImportRwkv6, BuildRwkv6},
+};
+
+}  // namespace
+
+extern constexpr Family kRwkv6 = kArchitectures;
 
 }  // namespace weft::models

@@ -68,6 +68,16 @@ Value ChannelMix(const Module& ffn, const Shifted& x) {
   return SquaredReluMlp(ffn, x.MixPrevious(ffn["lerp_k"]));
 }
 
+Dimensions BuildRwkv7(const Module& model) {
+  Value first_v;
+  const auto time_mix = [&](const Module& att, const Shifted& x) {
+    return TimeMix(att, x, first_v);
+  };
+  return BuildRwkv(model, time_mix, ChannelMix);
+}
+
+// ---- From RWKV's own layout ----
+
 // Takes `gguf`1 and `gguf`2, and the bias `gguf`0 of all but the gate.
 void ImportLowRank(const Mixers& mixers, const std::string& gguf, const std::string& source) {
   const Mapping& att = mixers.att;
@@ -93,16 +103,6 @@ void ImportMixers(const Mixers& mixers) {
   CopyShares(mixers.ffn, "x_", "k");
 }
 
-}  // namespace
-
-Dimensions BuildRwkv7(const Module& model) {
-  Value first_v;
-  const auto time_mix = [&](const Module& att, const Shifted& x) {
-    return TimeMix(att, x, first_v);
-  };
-  return BuildRwkv(model, time_mix, ChannelMix);
-}
-
 void ImportRwkv7(Importer& importer) {
   ImportRwkv(importer, ImportMixers);
   const std::string last = Concat("blk.", importer.Count(kLayers) - 1, ".time_mix_");
@@ -111,5 +111,13 @@ void ImportRwkv7(Importer& importer) {
   importer.Set("attention.value_residual_mix_lora_rank", importer.Outputs(last + "v1"));
   importer.Set("attention.gate_lora_rank", importer.Outputs(last + "g1"));
 }
+
+constexpr Architecture kArchitectures[] = {
+    {"rwkv7", "rwkv7", ImportRwkv7, BuildRwkv7},
+};
+
+}  // namespace
+
+extern constexpr Family kRwkv7 = kArchitectures;
 
 }  // namespace weft::models

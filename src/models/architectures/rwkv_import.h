@@ -10,6 +10,10 @@
 
 namespace weft::models {
 
+// Reads the layout that a source of RWKV has, and returns the architecture's name. Returns nothing
+// for any other source. ImportRwkv follows it.
+std::string_view DetectRwkv(Importer& importer);
+
 // The two mixers of a block, from "att." to "time_mix_" and from "ffn." to "channel_mix_".
 struct Mixers {
   // Stacks the time mix's vectors `prefix`LETTER as "lerp_fused", unless `fused` has them already.

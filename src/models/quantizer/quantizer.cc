@@ -9,7 +9,6 @@
 #include "src/files/gguf.h"
 #include "src/files/gguf_metadata.h"
 #include "src/models/architectures/architecture.h"
-#include "src/models/architectures/gguf_form.h"
 #include "src/models/quantizer/rwkv_bin_quantizer.h"
 #include "src/models/quantizer/tensor_writer.h"
 #include "src/models/weights/weight_shares.h"
