@@ -253,6 +253,14 @@ TEST_F(QuantizerTest, TheInputIsNeverReplaced) {
   EXPECT_TRUE(ReadFile(input) == before);
 }
 
+TEST_F(QuantizerTest, NeverReplacesTheTokenizer) {
+  WriteFile(input, GgufBytes({{"general.architecture", "llama"}}, Transformer(1, 32)));
+  WriteFile(output, "{}");
+  ExpectFailure([&] { Quantize(input, output, {.type = "q4_0", .tokenizer_path = output}); },
+                weft_status_invalid_parameter, output, "the output is the input");
+  EXPECT_EQ(ReadFile(output), "{}");
+}
+
 TEST_F(QuantizerTest, RefusesAnArchitectureWhoseSensitiveTensorsAreUnknown) {
   WriteFile(input, GgufBytes({{"general.architecture", "mamba"}}, Transformer(1, 32)));
   ExpectFailure([&] { Quantized("q4_0"); }, weft_status_unsupported_parameter, input, "mamba");

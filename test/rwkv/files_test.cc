@@ -190,7 +190,7 @@ TEST_F(FilesTest, ALargeMatrixIsQuantizedInLittleMemory) {
 TEST_F(FilesTest, AFailureToQuantizeLeavesTheOldFile) {
   for (const char* format : {"FP16", "Q4_2", "Q4_K", "Q4_1_", ""}) {
     ExpectQuantizeFailure(path, format, RWKV_ERROR_ARGS | RWKV_ERROR_DATA_TYPE,
-                          Concat("'", format, "'; the formats are Q4_0, Q4_1, Q4_1_O, Q5_0"));
+                          Concat("'", format, "'; the formats are Q4_0, Q4_1, Q5_0"));
   }
   ExpectQuantizeFailure(path, nullptr, RWKV_ERROR_ARGS, "null");
   ExpectQuantizeFailure(path + "x", "Q4_0", RWKV_ERROR_FILE | RWKV_ERROR_FILE_OPEN, "cannot open");

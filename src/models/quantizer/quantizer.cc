@@ -1,8 +1,8 @@
 #include "src/models/quantizer/quantizer.h"
 
 #include <filesystem>
-#include <map>
 #include <set>
+#include <string_view>
 #include <utility>
 
 #include "src/base/error.h"
@@ -20,31 +20,39 @@ namespace {
 
 constexpr uint32_t kQuantizationVersion = 2;  // Of GGUF's block layouts.
 
-// The label by which other programs show a file's mixture.
-uint32_t FileTypeLabel(weft_datatype type) {
-  static const std::map<weft_datatype, uint32_t> labels = {{weft_datatype_fp32, 0},
-                                                           {weft_datatype_fp16, 1},
-                                                           {weft_datatype_q4_0, 2},
-                                                           {weft_datatype_q4_1, 3},
-                                                           {weft_datatype_q8_0, 7},
-                                                           {weft_datatype_q5_0, 8},
-                                                           {weft_datatype_q5_1, 9},
-                                                           {weft_datatype_q2_k, 10},
-                                                           {weft_datatype_q3_k, 12},
-                                                           {weft_datatype_q4_k, 15},
-                                                           {weft_datatype_q5_k, 17},
-                                                           {weft_datatype_q6_k, 18},
-                                                           {weft_datatype_iq4_nl, 25},
-                                                           {weft_datatype_iq4_xs, 30},
-                                                           {weft_datatype_bf16, 32},
-                                                           {weft_datatype_mxfp4, 38},
-                                                           {weft_datatype_nuq, gguf::kNuqTypeId}};
-  return labels.at(type);
+// The numbers by which other programs show a file's mixture. A file needs none.
+constexpr std::pair<weft_datatype, uint32_t> kLabels[] = {{weft_datatype_fp32, 0},
+                                                          {weft_datatype_fp16, 1},
+                                                          {weft_datatype_q4_0, 2},
+                                                          {weft_datatype_q4_1, 3},
+                                                          {weft_datatype_q8_0, 7},
+                                                          {weft_datatype_q5_0, 8},
+                                                          {weft_datatype_q5_1, 9},
+                                                          {weft_datatype_q2_k, 10},
+                                                          {weft_datatype_q3_k, 12},
+                                                          {weft_datatype_q4_k, 15},
+                                                          {weft_datatype_q5_k, 17},
+                                                          {weft_datatype_q6_k, 18},
+                                                          {weft_datatype_iq4_nl, 25},
+                                                          {weft_datatype_iq4_xs, 30},
+                                                          {weft_datatype_bf16, 32},
+                                                          {weft_datatype_mxfp4, 38},
+                                                          {weft_datatype_nuq, gguf::kNuqTypeId}};
+
+void Label(weft_datatype mixture, GgufMetadata& metadata) {
+  constexpr std::string_view kKey = "general.file_type";
+  metadata.EraseKeysStartingWith(kKey);
+  for (const auto& [type, label] : kLabels) {
+    if (type == mixture) metadata.Set(kKey, label);
+  }
+  metadata.Set("general.quantization_version", kQuantizationVersion);
+  metadata.EraseKeysStartingWith("quantize.");  // How an earlier quantizer was calibrated.
 }
 
 // Rounding cannot be undone, so the source is never replaced.
-void RequireOtherFile(const ModelFile& input, const std::string& output) {
-  std::set<std::string> paths = {input.path()};
+void RequireOtherFile(const ModelFile& input, const std::string& tokenizer_path,
+                      const std::string& output) {
+  std::set<std::string> paths = {input.path(), tokenizer_path};
   for (const FileTensor& tensor : input.tensors()) paths.insert(tensor.file->path());
   for (const std::string& path : paths) {
     std::error_code missing;
@@ -88,9 +96,7 @@ QuantizeReport WriteQuantizedGguf(const ModelFile& input, const std::string& out
                                   const QuantizeOptions& options) {
   const weft_datatype requested = GetFormat(options.type).datatype;
   GgufModel model = DescribeOutput(input, options.tokenizer_path);
-  model.metadata.Set("general.file_type", FileTypeLabel(requested));
-  model.metadata.Set("general.quantization_version", kQuantizationVersion);
-  model.metadata.EraseKeysStartingWith("quantize.");  // How an earlier quantizer was calibrated.
+  Label(requested, model.metadata);
 
   WeightShares shares;
   WeightTypes mixture(requested, model.tensors);
@@ -137,7 +143,7 @@ QuantizeReport WriteQuantizedRwkvBin(const ModelFile& input, const std::string& 
 QuantizeReport Quantize(const std::string& input, const std::string& output,
                         const QuantizeOptions& options) {
   const ModelFile file = ModelFile::Open(input);
-  RequireOtherFile(file, output);
+  RequireOtherFile(file, options.tokenizer_path, output);
   QuantizeReport report = file.container() == Container::kRwkvBin
                               ? WriteQuantizedRwkvBin(file, output, options)
                               : WriteQuantizedGguf(file, output, options);

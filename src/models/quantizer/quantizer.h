@@ -27,7 +27,7 @@ struct QuantizeReport {
 };
 
 // Writes GGUF, or an rwkv.cpp file for one. The output appears whole or not at all, and may not be
-// a file that holds the input's weights.
+// the tokenizer's file or one that holds the input's weights.
 QuantizeReport Quantize(const std::string& input, const std::string& output,
                         const QuantizeOptions& options);
 

@@ -25,11 +25,14 @@ bool KeepsPrecisionInRwkvBin(const FileTensor& tensor) {
 }
 
 const Format& GetRwkvBinFormat(std::string_view name) {
+  const auto is = [text = std::string(name)](const char* known) {
+    return strcasecmp(text.c_str(), known) == 0;
+  };
+  // Programs of April 2023 ask for this one. It is retired, so the message does not offer it.
+  if (is(OutlierFormat().name)) return OutlierFormat();
   std::string names;
-  for (const char* known : {"Q4_0", "Q4_1", "Q4_1_O", "Q5_0", "Q5_1", "Q8_0"}) {
-    if (strcasecmp(std::string(name).c_str(), known) == 0) {
-      return strcasecmp(known, OutlierFormat().name) == 0 ? OutlierFormat() : GetFormat(known);
-    }
+  for (const char* known : {"Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0"}) {
+    if (is(known)) return GetFormat(known);
     names += Concat(names.empty() ? "" : ", ", known);
   }
   Fail(weft_status_invalid_parameter, "cannot quantize an rwkv.cpp file to ", Quoted(name),
