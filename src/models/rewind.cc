@@ -12,7 +12,7 @@ namespace {
 void Recompute(Evaluator& evaluator, Sequence& sequence, Sequence prefix, size_t length) {
   const Request request = {&prefix, sequence.tokens().first(length).subspan(prefix.length())};
   evaluator.Evaluate({&request, 1});
-  sequence = std::move(prefix);
+  sequence.GoBackTo(std::move(prefix));
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ void Rewind(Evaluator& evaluator, Sequence& sequence, size_t length) {
   Require(length <= sequence.length(), "cannot rewind a sequence of ", sequence.length(),
           " tokens to ", length);
   if (sequence.CanTruncate(length)) return sequence.Truncate(length);
-  Recompute(evaluator, sequence, sequence.ClonePrefix(length), length);
+  Recompute(evaluator, sequence, sequence.ForkPrefix(length), length);
 }
 
 void RewindToMatch(Evaluator& evaluator, Sequence& sequence, std::span<const int32_t> prompt) {
@@ -35,7 +35,7 @@ void RewindToMatch(Evaluator& evaluator, Sequence& sequence, std::span<const int
 void EraseRemnants(Evaluator& evaluator, Sequence& sequence) {
   if (!sequence.has_remnants()) return;
   const size_t page_start = sequence.length() / kPagePositions * kPagePositions;
-  Recompute(evaluator, sequence, sequence.ClonePrefix(page_start), sequence.length());
+  Recompute(evaluator, sequence, sequence.ForkPrefix(page_start), sequence.length());
 }
 
 }  // namespace weft::models

@@ -81,17 +81,24 @@ void Sequence::Checkpoint() {
   if (checkpoints_.size() > WEFT_LLM_MAX_CHECKPOINTS) checkpoints_.erase(checkpoints_.begin() + 1);
 }
 
-Sequence Sequence::ClonePrefix(size_t length) const {
+void Sequence::GoBackTo(Sequence prefix) {
+  prefix.checkpoints_ = std::move(checkpoints_);
+  *this = std::move(prefix);
+  DropCheckpointsAfter(length_);
+}
+
+void Sequence::DropCheckpointsAfter(size_t length) {
+  std::erase_if(checkpoints_, [&](const auto& checkpoint) { return checkpoint->length_ > length; });
+}
+
+Sequence Sequence::ForkPrefix(size_t length) const {
   if (CanTruncate(length)) {
-    Sequence prefix = Clone();
+    Sequence prefix = Fork();
     prefix.Truncate(length);
     return prefix;
   }
   const auto end = std::ranges::upper_bound(checkpoints_, length, {}, &Sequence::length_);
-  if (end == checkpoints_.begin()) return Sequence(model_);
-  Sequence prefix = end[-1]->Fork();
-  prefix.checkpoints_.assign(checkpoints_.begin(), end);
-  return prefix;
+  return end == checkpoints_.begin() ? Sequence(model_) : end[-1]->Fork();
 }
 
 bool Sequence::CanTruncate(size_t length) const {
@@ -102,7 +109,7 @@ bool Sequence::CanTruncate(size_t length) const {
 
 void Sequence::Truncate(size_t length) {
   for (PageCache& cache : caches_) cache.Truncate(length);
-  std::erase_if(checkpoints_, [&](const auto& checkpoint) { return checkpoint->length_ > length; });
+  DropCheckpointsAfter(length);
   remnants_end_ = std::min(std::max(remnants_end_, length_), RoundUp(length, kPagePositions));
   if (keeps_tokens_) tokens_.resize(length);
   length_ = length;

@@ -45,8 +45,11 @@ class Sequence {
 
   Sequence Clone() const;
   void Checkpoint();
-  // A sequence with as many of the first `length` tokens as can be had without evaluating any.
-  Sequence ClonePrefix(size_t length) const;
+  // Takes the state of a sequence whose tokens begin these, and keeps the checkpoints up to there.
+  void GoBackTo(Sequence prefix);
+  // A sequence with as many of the first `length` tokens as can be had without evaluating any, and
+  // with no checkpoints.
+  Sequence ForkPrefix(size_t length) const;
 
   // Whether the state after the first `length` tokens is a part of the present one.
   bool CanTruncate(size_t length) const;
@@ -61,6 +64,7 @@ class Sequence {
   const StateLayout& layout() const { return model_->graph().state_layout(); }
   // Without the checkpoints.
   Sequence Fork() const;
+  void DropCheckpointsAfter(size_t length);
 
   std::shared_ptr<const Model> model_;
   Buffer own_state_;

@@ -12,6 +12,7 @@
 #include "src/models/model.h"
 #include "test/architectures/checks.h"
 #include "test/models/random_transformer.h"
+#include "test/models/sequences.h"
 #include "test/models/test_model.h"
 #include "test/support/compare.h"
 
@@ -375,6 +376,21 @@ TEST(Gpt2, HonoursScalingByDepth) {
   const Row expected = ReferenceGpt2(gpt2, Prompt(), /*scale_by_depth=*/true);
   EXPECT_TRUE(Gives(gpt2.WriteFolder(R"("scale_attn_by_inverse_layer_idx": true,)"), expected));
   EXPECT_FALSE(Gives(gpt2.WriteFolder(), expected));
+}
+
+// A cancelled model evaluates nothing, so it can go back that far only through the checkpoint.
+TEST(Window, SavingAfterARewindKeepsTheCheckpoints) {
+  const TestModel model(WriteLongLlama(/*window=*/16));
+  const OwnedSequence sequence = model.NewSequence();
+  model.Append(sequence, Prompt());
+  ThrowIfFailed(weft_llm_checkpoint_sequence(sequence.get()));
+  model.Append(sequence, RandomTokens(5, kTransformerVocabulary));
+  Rewind(model, sequence, Prompt().size());
+  Save(model, sequence);
+  model.Append(sequence, RandomTokens(300, kTransformerVocabulary));
+  ThrowIfFailed(weft_llm_cancel(model.get()));
+  EXPECT_EQ(weft_llm_rewind_sequence(model.get(), sequence.get(), Prompt().size()),
+            weft_status_success);
 }
 
 }  // namespace
