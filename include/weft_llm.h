@@ -213,8 +213,8 @@ enum weft_status weft_llm_restore_sequence_file(weft_llm_model_t model, const ch
 
 typedef struct weft_llm_tokenizer* weft_llm_tokenizer_t;
 
-/* `path` is a tokenizer.json, an RWKV World vocabulary, or a model, whose weights are not read. A
- * model with 256 tokens and no tokenizer takes bytes as tokens. */
+/* `path` is a tokenizer.json, a SentencePiece model, an RWKV World vocabulary, or a model, whose
+ * weights are not read. A model with 256 tokens and no tokenizer takes bytes as tokens. */
 enum weft_status weft_llm_load_tokenizer(const char* path, weft_llm_tokenizer_t* tokenizer_out);
 enum weft_status weft_llm_delete_tokenizer(weft_llm_tokenizer_t tokenizer);
 
