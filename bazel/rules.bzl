@@ -14,8 +14,14 @@ COPTS = [
     "-Wno-missing-field-initializers",
 ]
 
-def weft_library(name, copts = [], **attributes):
-    cc_library(name = name, copts = COPTS + copts, linkstatic = True, **attributes)
+def weft_library(name, copts = [], deps = [], implementation_deps = [], **attributes):
+    """A static library, whose users cannot include the headers of `implementation_deps`."""
+    if Label("//:BUILD.bazel").workspace_root:
+        # Inside another project, whose rules may be too old to hide headers.
+        deps = deps + implementation_deps
+    else:
+        attributes["implementation_deps"] = implementation_deps
+    cc_library(name = name, copts = COPTS + copts, deps = deps, linkstatic = True, **attributes)
 
 def weft_binary(name, copts = [], **attributes):
     cc_binary(name = name, copts = COPTS + copts, **attributes)
