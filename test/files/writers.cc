@@ -153,26 +153,33 @@ std::string RwkvBinBytes(const RwkvBinHeader& header, const std::vector<TestTens
 }
 
 std::string ZipBytes(const std::vector<ZipEntry>& entries, bool compressed) {
-  const std::string path = MakeTemporaryFolder() + "/archive";
-  zip_t* archive = zip_open(path.c_str(), ZIP_CREATE, nullptr);
+  zip_source_t* output = zip_source_buffer_create(nullptr, 0, 0, nullptr);
+  zip_source_keep(output);
+  zip_t* archive = zip_open_from_source(output, ZIP_TRUNCATE, nullptr);
   for (const ZipEntry& entry : entries) {
     zip_source_t* source = zip_source_buffer(archive, entry.data.data(), entry.data.size(), 0);
-    zip_set_file_compression(archive, zip_file_add(archive, entry.name.c_str(), source, 0),
-                             compressed ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 0);
+    const zip_int64_t index = zip_file_add(archive, entry.name.c_str(), source, 0);
+    zip_set_file_compression(archive, index, compressed ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 0);
+    zip_file_set_dostime(archive, index, 0, 0, 0);  // The same bytes at any time.
   }
-  Require(zip_close(archive) == 0, "cannot write ", path);
-  return ReadFile(path);
+  zip_stat_t status;
+  Require(zip_close(archive) == 0 && zip_source_stat(output, &status) == 0 &&
+              zip_source_open(output) == 0,
+          "cannot write a zip archive");
+  std::string bytes(status.size, '\0');
+  zip_source_read(output, bytes.data(), bytes.size());
+  zip_source_close(output);
+  zip_source_free(output);
+  return bytes;
 }
 
-std::string PyTorchBytes(const std::vector<TestTensor>& tensors) {
+std::string PickleBytes(const std::vector<TestTensor>& tensors) {
   const std::map<weft_datatype, std::string> storages = {{weft_datatype_fp32, "Float"},
                                                          {weft_datatype_fp16, "Half"},
                                                          {weft_datatype_bf16, "BFloat16"}};
-  std::vector<ZipEntry> entries = {{"model/data.pkl"}};
   std::string pickle = "\x80\x02}";
+  size_t key = 0;
   for (const TestTensor& tensor : tensors) {
-    const std::string key = std::to_string(entries.size());
-    entries.push_back({"model/data/" + key, tensor.data});
     std::string shape;
     std::string strides;
     size_t count = 1;
@@ -180,12 +187,19 @@ std::string PyTorchBytes(const std::vector<TestTensor>& tensors) {
       shape.insert(0, Pickled(tensor.shape[axis]));
       strides.insert(0, Pickled(count));
     }
-    pickle +=
-        Concat(Pickled(tensor.name), "ctorch._utils\n_rebuild_tensor_v2\n((", Pickled("storage"),
-               "ctorch\n", storages.at(tensor.datatype), "Storage\n", Pickled(key), Pickled("cpu"),
-               Pickled(count), "tQ", Pickled(0), "(", shape, "t(", strides, "t\x89}tRs");
+    pickle += Concat(Pickled(tensor.name), "ctorch._utils\n_rebuild_tensor_v2\n((",
+                     Pickled("storage"), "ctorch\n", storages.at(tensor.datatype), "Storage\n",
+                     Pickled(Concat(++key)), Pickled("cpu"), Pickled(count), "tQ", Pickled(0), "(",
+                     shape, "t(", strides, "t\x89}tRs");
   }
-  entries[0].data = pickle + ".";
+  return pickle + ".";
+}
+
+std::string PyTorchBytes(const std::vector<TestTensor>& tensors) {
+  std::vector<ZipEntry> entries = {{"model/data.pkl", PickleBytes(tensors)}};
+  for (const TestTensor& tensor : tensors) {
+    entries.push_back({Concat("model/data/", entries.size()), tensor.data});
+  }
   return ZipBytes(entries);
 }
 

@@ -52,6 +52,8 @@ std::string GgufBytes(const std::vector<GgufEntry>& metadata,
 std::string SafetensorsBytes(const std::vector<TestTensor>& tensors);
 std::string RwkvBinBytes(const RwkvBinHeader& header, const std::vector<TestTensor>& tensors);
 std::string PyTorchBytes(const std::vector<TestTensor>& tensors);
+// The pickle in that, whose storages have the keys 1, 2 and so on.
+std::string PickleBytes(const std::vector<TestTensor>& tensors);
 std::string ZipBytes(const std::vector<ZipEntry>& entries, bool compressed = false);
 
 // Writes config.json and model.safetensors to a new temporary folder, and returns the folder.

@@ -13,26 +13,12 @@
 #include "src/text/tokenizer.h"
 #include "test/files/paths.h"
 #include "test/files/writers.h"
+#include "test/text/vocabularies.h"
 
 namespace weft {
 
 using Strings = std::vector<std::string>;
 using Tokens = std::vector<Token>;
-
-// Types of token in GGUF and SentencePiece files.
-enum : int32_t { kNormal = 1, kControl = 3, kUserDefined, kUnused };
-
-inline std::string Hex(int byte) {
-  return {"0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
-}
-
-inline std::string WorldFile(const Strings& more_lines, std::string_view line_end = "\n") {
-  std::string text;
-  for (int byte = 0; byte < 256; ++byte)
-    text += Concat(byte + 1, " b'\\x", Hex(byte), "' 1", line_end);
-  for (const std::string& line : more_lines) text += Concat(line, line_end);
-  return text;
-}
 
 // The keys of `entries` leave out "tokenizer.ggml.".
 inline std::string GgufVocabulary(std::vector<GgufEntry> entries,

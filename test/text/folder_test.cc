@@ -1,5 +1,4 @@
 // Tokenizers and their settings as folders hold them, and the GGUF keys written from those.
-#include <bit>
 #include <map>
 #include <random>
 
@@ -32,31 +31,6 @@ std::string Json(
                      {"id": 10, "content": "<x>", "special": true}],
     "model": {"vocab": {"a": 0, "b": 1, "Ġ": 2, "Ġa": 3, "Ã": 4, "¡": 5, "Ã¡": 6},
               "merges": [["Ġ", "a"], ["Ã", "¡"]]}})");
-}
-
-// ---- SentencePiece's protocol buffer, for field numbers and sizes below 16 and 128
-
-std::string Integer(int number, int value) {
-  return {static_cast<char>(number << 3), static_cast<char>(value)};
-}
-std::string Sized(int number, std::string_view bytes) {
-  return Concat(std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())},
-                bytes);
-}
-std::string Piece(std::string_view text, float score, int type = kNormal) {
-  const auto bits = std::bit_cast<std::array<char, 4>>(score);
-  return Sized(1,
-               Concat(Sized(1, text), "\x15", std::string_view(bits.data(), 4), Integer(3, type)));
-}
-
-// Byte n has the id n + 9.
-std::string SentencePieceModel(int algorithm = 2, const std::string& normalizer = Integer(4, 0)) {
-  std::string model = Piece("<unk>", 0, 2) + Piece("<s>", 0, kControl) +
-                      Piece("</s>", 0, kControl) + Piece("▁", -5) + Piece("a", -5) +
-                      Piece("b", -5) + Piece("▁a", -2) + Piece("ab", -1) +
-                      Piece("<b>", 0, kUserDefined);
-  for (int byte = 0; byte < 256; ++byte) model += Piece("<0x" + Hex(byte) + ">", 0, 6);
-  return model + Sized(2, Integer(3, algorithm)) + Sized(3, normalizer);
 }
 
 TEST(Folder, MayHoldOnlySentencePiecesModel) {

@@ -10,78 +10,45 @@
 namespace weft {
 namespace {
 
-constexpr std::string_view kByteLevel = R"({
-  "added_tokens": [
-    {"id": 13, "content": "<|im_end|>", "special": true, "normalized": false},
-    {"id": 14, "content": "b b", "special": false, "normalized": true}],
-  "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
-  "decoder": {"type": "ByteLevel"},
-  "model": {
-    "type": "BPE",
-    "vocab": {"a": 0, "b": 1, "c": 2, "Ġ": 3, "1": 4, "ab": 5, "bc": 6, "abc": 7, "Ġa": 8, "11": 9,
-              "<": 10, "|": 11, ">": 12},
-    "merges": ["b c", "a b", "ab c", "Ġ a", "1 1"]}})";
-
-// `changes` is a JSON merge patch.
-std::string Patch(std::string_view file, std::string_view changes) {
-  auto tree = nlohmann::json::parse(file);
-  tree.merge_patch(nlohmann::json::parse(changes));
-  return tree.dump();
-}
-
 std::unique_ptr<Tokenizer> Load(std::string_view file, std::string_view changes = "{}") {
   return LoadTokenizer(WriteTemporaryFile("any name", Patch(file, changes)));
 }
 
-// Byte n has the id n + 7.
-std::string SentencePiece() {
-  auto tree = nlohmann::json::parse(R"({
-    "added_tokens": [{"id": 0, "content": "<s>", "special": true, "normalized": false}],
-    "model": {
-      "type": "BPE", "byte_fallback": true,
-      "vocab": {"<s>": 0, "▁": 1, "a": 2, "▁a": 3, "▁▁": 4, "é": 5, "aé": 6},
-      "merges": ["▁ ▁", "▁ a", "a é"]}})");
-  for (int byte = 0; byte < 256; ++byte) {
-    const std::string digits = {"0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
-    tree["model"]["vocab"]["<0x" + digits + ">"] = byte + 7;
-  }
-  return tree.dump();
-}
-
 TEST(JsonTokenizer, MergesByTheRankOfThePair) {
-  EXPECT_EQ(Load(kByteLevel)->Encode("abc ab a111"), (Tokens{0, 6, 3, 5, 8, 9, 4}));
-  EXPECT_EQ(Load(kByteLevel, R"({"model": {"merges": [["a", "b"], ["b", "c"], ["ab", "c"]]}})")
+  EXPECT_EQ(Load(kByteLevelJson)->Encode("abc ab a111"), (Tokens{0, 6, 3, 5, 8, 9, 4}));
+  EXPECT_EQ(Load(kByteLevelJson, R"({"model": {"merges": [["a", "b"], ["b", "c"], ["ab", "c"]]}})")
                 ->Encode("abc"),
             Tokens{7});
-  EXPECT_EQ(Load(kByteLevel, R"({"model": {"ignore_merges": true}})")->Encode("abc"), Tokens{7});
+  EXPECT_EQ(Load(kByteLevelJson, R"({"model": {"ignore_merges": true}})")->Encode("abc"),
+            Tokens{7});
 }
 
 TEST(JsonTokenizer, DropsAByteThatHasNoToken) {
-  EXPECT_EQ(Load(kByteLevel)->Encode("axb"), Tokens{5});
+  EXPECT_EQ(Load(kByteLevelJson)->Encode("axb"), Tokens{5});
 }
 
 TEST(JsonTokenizer, ControlTextStaysTextUnlessAsked) {
-  const auto tokenizer = Load(kByteLevel);
+  const auto tokenizer = Load(kByteLevelJson);
   EXPECT_EQ(tokenizer->Encode("ab b<|im_end|>"), (Tokens{0, 14, 10, 11, 11, 12}));
   EXPECT_EQ(tokenizer->Encode("ab b<|im_end|>", {.parse_control = true}), (Tokens{0, 14, 13}));
   EXPECT_EQ(Decode(*tokenizer, {8, 13, 14}), " ab b");
 }
 
 TEST(JsonTokenizer, TextNeverMergesIntoAControlToken) {
-  const auto tokenizer = Load(kByteLevel, R"({"model": {"ignore_merges": true},
+  const auto tokenizer = Load(kByteLevelJson, R"({"model": {"ignore_merges": true},
       "added_tokens": [{"id": 5, "content": "ab", "special": true}]})");
   EXPECT_THAT(tokenizer->Encode("ab"), testing::ElementsAre(0, 1));
 }
 
 TEST(JsonTokenizer, AcceptsGapsAndTwoIdsWithOneText) {
-  const auto tokenizer = Load(kByteLevel, R"({"added_tokens": [{"id": 20, "content": "bc"}]})");
+  const auto tokenizer = Load(kByteLevelJson, R"({"added_tokens": [{"id": 20, "content": "bc"}]})");
   EXPECT_EQ(tokenizer->size(), 21);
   EXPECT_EQ(Decode(*tokenizer, {6, 13, 19, 20, 21}), "bcbc");
 }
 
 TEST(JsonTokenizer, FollowsThePreTokenizers) {
   const auto encode = [](std::string_view first_step, bool use_regex) {
-    return Load(kByteLevel,
+    return Load(kByteLevelJson,
                 Concat(R"({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [)", first_step,
                        R"(, {"type": "ByteLevel", "add_prefix_space": false, "use_regex": )",
                        use_regex ? "true" : "false", "}]}}"))
@@ -92,13 +59,13 @@ TEST(JsonTokenizer, FollowsThePreTokenizers) {
   EXPECT_EQ(
       encode(R"({"type": "Split", "pattern": {"Regex": "\\s|c"}, "behavior": "Isolated"})", false),
       (Tokens{9, 3, 5, 2}));
-  const auto prefixing = Load(kByteLevel, R"({"pre_tokenizer": {"add_prefix_space": true}})");
+  const auto prefixing = Load(kByteLevelJson, R"({"pre_tokenizer": {"add_prefix_space": true}})");
   EXPECT_EQ(prefixing->Encode(" ab ba"), (Tokens{8, 14, 8}));
 }
 
 TEST(JsonTokenizer, SentencePieceFormsDifferInTheLeadingSpace) {
   const auto encode = [](std::string_view changes) {
-    return Load(SentencePiece(), changes)->Encode(" a  a<s>aéb", {.parse_control = true});
+    return Load(SentencePieceJson(), changes)->Encode(" a  a<s>aéb", {.parse_control = true});
   };
   EXPECT_EQ(encode(R"({"normalizer": {"type": "Sequence", "normalizers": [
       {"type": "Prepend", "prepend": "▁"},
@@ -118,8 +85,9 @@ TEST(JsonTokenizer, SentencePieceFormsDifferInTheLeadingSpace) {
 }
 
 TEST(JsonTokenizer, TakesTheBeginTokenFromTheTemplate) {
-  EXPECT_EQ(Load(kByteLevel)->begin_token(), std::nullopt);
-  const auto tokenizer = Load(kByteLevel, R"({"post_processor": {"type": "Sequence", "processors": [
+  EXPECT_EQ(Load(kByteLevelJson)->begin_token(), std::nullopt);
+  const auto tokenizer =
+      Load(kByteLevelJson, R"({"post_processor": {"type": "Sequence", "processors": [
       {"type": "ByteLevel"},
       {"type": "TemplateProcessing",
        "single": [{"SpecialToken": {"id": "<|im_end|>"}}, {"Sequence": {"id": "A"}}],
@@ -134,7 +102,7 @@ TEST(JsonTokenizer, ReadsAFolderSavedOnWindows) {
       WriteModelFolder(R"({"eos_token_id": 2})", {MakeTensor("weight", {1}, weight)});
   EXPECT_EQ(LoadTokenizer(ModelFile::Open(folder)), nullptr);
   std::string file = "\xEF\xBB\xBF";
-  for (const char byte : kByteLevel) file += byte == '\n' ? "\r\n" : std::string(1, byte);
+  for (const char byte : kByteLevelJson) file += byte == '\n' ? "\r\n" : std::string(1, byte);
   WriteFile(folder + "/tokenizer.json", file);
   EXPECT_EQ(EndTokens(*LoadTokenizer(ModelFile::Open(folder))), (Tokens{2, 13}));
   WriteFile(folder + "/tokenizer_config.json", R"({"eos_token": {"content": "b b"}})");
@@ -165,7 +133,7 @@ std::string SplitBy(std::string_view pattern, std::string_view behavior = "Isola
 }
 
 TEST(JsonTokenizer, RefusesByNameWhatItLacks) {
-  ExpectRefusals(kByteLevel, weft_status_unsupported_parameter,
+  ExpectRefusals(kByteLevelJson, weft_status_unsupported_parameter,
                  {{R"({"model": {"type": "Unigram"}})", "Unigram"},
                   {R"({"model": {"dropout": 0.1}})", "dropout"},
                   {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word_suffix"},
@@ -187,7 +155,7 @@ TEST(JsonTokenizer, RefusesByNameWhatItLacks) {
                   {SplitBy("a{1,3}+"), "}+"},
                   {SplitBy("[^a]$"), "'$'"}});
   ExpectRefusals(
-      SentencePiece(), weft_status_unsupported_parameter,
+      SentencePieceJson(), weft_status_unsupported_parameter,
       {{R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "_"}})", "replacement"},
        {R"({"pre_tokenizer": {"type": "Metaspace", "replacement": "▁"},
            "added_tokens": [{"id": 4, "content": "▁▁", "normalized": true}]})",
@@ -199,7 +167,7 @@ TEST(JsonTokenizer, RefusesByNameWhatItLacks) {
 
 TEST(JsonTokenizer, NamesTheDamage) {
   ExpectRefusals(
-      kByteLevel, weft_status_file_invalid,
+      kByteLevelJson, weft_status_file_invalid,
       {{R"({"model": {"merges": ["ab"]}})", "the merge 'ab'"},
        {R"({"model": {"merges": ["c a"]}})", "'c' and 'a'"},
        {R"({"model": {"merges": [["a"]]}})", "a merge is neither"},
