@@ -27,13 +27,35 @@ fs::path ResolveTarget(const std::string& path) {
   return target;
 }
 
+fs::path PartialPath(fs::path target) {
+  constexpr size_t kLongestStem = 200;  // Leaves room for the suffix.
+  const std::string stem = target.filename().string().substr(0, kLongestStem);
+  return target.replace_filename(Concat(stem, ".", std::random_device()(), ".partial"));
+}
+
+// A private file stays private even while it is written.
+std::FILE* CreateLike(const fs::path& target, const std::string& path) {
+  struct stat old {};
+  const bool replaces = stat(target.c_str(), &old) == 0;
+  const mode_t mode = replaces ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor < 0) return nullptr;
+  if (replaces) fchmod(descriptor, mode);  // Undoes the umask, where there are permissions.
+  std::FILE* file = fdopen(descriptor, "w");
+  if (file == nullptr) {
+    close(descriptor);
+    unlink(path.c_str());
+  }
+  return file;
+}
+
 }  // namespace
 
 AtomicFile::AtomicFile(std::string path)
     : path_(std::move(path)),
       target_(ResolveTarget(path_)),
-      partial_(Concat(target_.string(), ".", std::random_device()(), ".partial")),
-      file_(std::fopen(partial_.c_str(), "wxe")) {
+      partial_(PartialPath(target_)),
+      file_(CreateLike(target_, partial_)) {
   if (file_ == nullptr) FailWithErrno(path_, "create");
 }
 
@@ -55,9 +77,6 @@ void AtomicFile::Write(std::span<const std::byte> bytes) {
 }
 
 void AtomicFile::Commit() {
-  struct stat old {};
-  // Some file systems have no permissions, so this may fail.
-  if (stat(target_.c_str(), &old) == 0) fchmod(fileno(file_), old.st_mode & ACCESSPERMS);
   if (std::fflush(file_) != 0 || fsync(fileno(file_)) != 0) FailWithErrno(path_, "write");
   if (std::rename(partial_.c_str(), target_.c_str()) != 0) FailWithErrno(path_, "replace");
   committed_ = true;

@@ -38,6 +38,18 @@ TEST(AtomicFileTest, ReplacesTheFileBehindALinkAtCommitAndKeepsItsPermissions) {
   EXPECT_EQ(FilesBeside(path), 1);
 }
 
+TEST(AtomicFileTest, APrivateFileOfTheLongestNameStaysPrivateWhileItIsReplaced) {
+  const fs::path path = WriteTemporaryFile(std::string(255, 'n'), "old");
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
+  AtomicFile file(path);
+  EXPECT_EQ(FilesBeside(path), 2);
+  for (const fs::directory_entry& entry : fs::directory_iterator(path.parent_path())) {
+    EXPECT_EQ(entry.status().permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  }
+  file.Commit();
+  EXPECT_EQ(ReadFile(path), "");
+}
+
 TEST(AtomicFileTest, LeavesNothingWithoutACommit) {
   const std::string path = MakeTemporaryFolder() + "/model";
   {
