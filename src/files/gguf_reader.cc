@@ -38,9 +38,10 @@ class HeaderReader {
     const size_t count = RequireAtMost(bytes_.Read<uint64_t>(), kMaxGgufKeys, "the key count");
     Json::object_t values;
     for (size_t i = 0; i < count; ++i) {
-      const std::string_view key = bytes_.ReadName(bytes_.Read<uint64_t>());
+      const std::string_view key = ReadName();
       const std::string_view rest = bytes_.rest();
-      Json value = WithContext([&] { return ReadValue(); }, "key ", Quoted(key));
+      const auto read = [&] { return ReadValue(bytes_.Read<ValueType>(), 0); };
+      Json value = WithContext(read, "key ", Quoted(key));
       RequireValid(values.emplace(key, std::move(value)).second, "the key ", Quoted(key),
                    " appears twice");
       if (stored != nullptr) stored->emplace(key, rest.substr(0, rest.size() - bytes_.remaining()));
@@ -52,7 +53,7 @@ class HeaderReader {
     std::vector<TensorRecord> records;
     while (records.size() < tensor_count_) {
       TensorRecord& record = records.emplace_back();
-      record.name = bytes_.ReadName(bytes_.Read<uint64_t>());
+      record.name = ReadName();
       InTensor(record.name, [&] {
         record.shape = bytes_.ReadShape<uint64_t>(bytes_.Read<uint32_t>());
         record.type_name = GgmlTypeName(bytes_.Read<uint32_t>());
@@ -73,28 +74,41 @@ class HeaderReader {
     }
   }
 
-  Json ReadValue() {
-    const auto type = bytes_.Read<ValueType>();
-    if (type != ValueType::kArray) return ReadScalar(type);
+  // Counts memory that is about to be taken. The pages read so far count too.
+  void Hold(size_t bytes) {
+    held_ += bytes;
+    RequireAtMost(position() + held_, kMaxMetadataBytes, "the memory that the header needs");
+  }
+
+  std::string_view ReadName() {
+    constexpr size_t kEntryBytes = 512;
+    constexpr size_t kCopies = 3;
+    const std::string_view name = bytes_.ReadName(bytes_.Read<uint64_t>());
+    Hold(kEntryBytes + kCopies * name.size());
+    return name;
+  }
+
+  Json ReadArray(size_t depth) {
+    RequireAtMost(depth, kMaxNesting, "the nesting depth of arrays");
     const auto item_type = bytes_.Read<ValueType>();
-    const size_t count = RequireAtMost(bytes_.Read<uint64_t>(), kMaxMetadataValues, "the length");
-    item_count_ =
-        RequireAtMost(item_count_ + count, kMaxMetadataValues, "the length of all arrays");
+    const size_t count = RequireAtMost(bytes_.Read<uint64_t>(), kMaxGgufArrayLength, "the length");
+    Hold(sizeof(Json::binary_t));
     if (item_type == ValueType::kString && count > 0) return ReadStrings(count);
+    Hold(2 * count * sizeof(Json));  // Destroying an array copies it.
     Json::array_t items;
     items.reserve(std::min(count, bytes_.remaining()));
-    while (items.size() < count) items.push_back(ReadScalar(item_type));
+    while (items.size() < count) items.push_back(ReadValue(item_type, depth));
     return items;
   }
 
   // A vocabulary has too many strings to allocate each, so they stay as the file packs them.
   Json ReadStrings(size_t count) {
     const std::string_view rest = bytes_.rest();
-    for (size_t i = 0; i < count; ++i) ReadString();
+    for (size_t i = 0; i < count; ++i) ReadString(kMaxStringBytes);
     return Json::binary({rest.begin(), rest.end() - bytes_.remaining()});
   }
 
-  Json ReadScalar(ValueType type) {
+  Json ReadValue(ValueType type, size_t depth) {
     switch (type) {
       case ValueType::kU8:
         return bytes_.Read<uint8_t>();
@@ -117,31 +131,33 @@ class HeaderReader {
       case ValueType::kF64:
         return bytes_.Read<double>();
       case ValueType::kBool:
-        return bytes_.Read<uint8_t>() != 0;
+        return RequireAtMost(bytes_.Read<uint8_t>(), 1, "a boolean") != 0;
       case ValueType::kString:
-        return ReadString();
+        return ReadString(kMaxMetadataBytes);  // May be a whole tokenizer.json.
       case ValueType::kArray:
-        Fail(weft_status_unsupported_parameter, "arrays of arrays are not supported");
+        return ReadArray(depth + 1);
     }
     Fail(weft_status_file_invalid, "the value type ", static_cast<uint32_t>(type), " is unknown");
   }
 
-  std::string_view ReadString() {
-    const size_t size =
-        RequireAtMost(bytes_.Read<uint64_t>(), kMaxMetadataBytes, "a string's size");
-    RequireAtMost(position() + size, kMaxMetadataBytes, "the size of the key-values");
-    return bytes_.ReadBytes(size);
+  std::string_view ReadString(size_t limit) {
+    const std::string_view text =
+        bytes_.ReadBytes(RequireAtMost(bytes_.Read<uint64_t>(), limit, "a string's size"));
+    Hold(sizeof(uint64_t) + text.size());
+    return text;
   }
 
   ByteReader bytes_;
   size_t tensor_count_ = 0;
-  size_t item_count_ = 0;
+  size_t held_ = 0;
 };
 
 std::vector<FileTensor> ReadTensors(HeaderReader& header, size_t alignment,
                                     const std::shared_ptr<const MappedFile>& file) {
-  RequireValid(std::has_single_bit(alignment), "the alignment ", alignment,
-               " is not a power of two");
+  // The specification allows the one, and ggml the other.
+  RequireValid((alignment % 8 == 0 && alignment != 0) || std::has_single_bit(alignment),
+               "the alignment ", alignment, " is neither a multiple of 8 nor a power of two");
+  RequireAtMost(alignment, UINT32_MAX, "the alignment");
   const std::vector<TensorRecord> records = header.ReadTensorRecords();
   const size_t data_start = RoundUp(header.position(), alignment);
   std::vector<FileTensor> tensors;
@@ -209,7 +225,7 @@ std::vector<std::string> gguf::PartPaths(const std::string& path) {
   const size_t start = path.size() - kPattern.size();
   if (!std::ranges::equal(kPattern, path.substr(start), fits)) return {};
   const size_t count = std::stoul(path.substr(start + kPattern.find("of-") + 3, kDigits));
-  WithContext([&] { RequireAtMost(count, kMaxParts, "the number of parts"); }, path);
+  WithContext([&] { RequireAtMost(count, kMaxFiles, "the number of parts"); }, path);
   std::vector<std::string> paths(count, path);
   for (size_t i = 0; i < count; ++i) {
     const std::string number = std::to_string(i + 1);

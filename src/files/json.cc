@@ -1,6 +1,8 @@
 #include "src/files/json.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "src/files/file_error.h"
 #include "src/files/file_limits.h"
@@ -8,34 +10,36 @@
 #include "src/files/printable.h"
 
 namespace weft {
-namespace {
 
-// Runs before the parser, whose tree is many times larger than the text. (The parser's own
-// callback takes quadratic time.)
-void CheckLimits(std::string_view text) {
-  RequireAtMost(text.size(), kMaxMetadataBytes, "the size of the JSON text");
+JsonOutline OutlineJson(std::string_view text) {
+  JsonOutline outline;
   size_t depth = 0;
-  size_t values = 0;
-  bool in_string = false;
+  size_t last_quote = 0;
+  const auto end_stretch = [&](size_t end) {
+    RequireAtMost(end - std::exchange(last_quote, end), kMaxStringBytes,
+                  "the size of a JSON string, or of the text between two,");
+  };
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
+    if (c == ' ') continue;
     if (c == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (c == '\\') ++i;
+      end_stretch(i);
+      for (++i; i < text.size() && text[i] != '"';) i += text[i] == '\\' ? 2 : 1;
+      end_stretch(i);
     } else if (c == '[' || c == '{') {
-      RequireAtMost(++depth, kMaxJsonDepth, "the JSON nesting depth");
-      ++values;
+      RequireAtMost(++depth, kMaxNesting, "the JSON nesting depth");
+      ++outline.values;
     } else if ((c == ']' || c == '}') && depth > 0) {
       --depth;
     } else if (c == ',') {
-      ++values;
+      ++outline.values;
+    } else if (c == ':' && depth == 1) {
+      ++outline.members;
     }
   }
-  RequireAtMost(values, kMaxMetadataValues, "the number of JSON values");
+  end_stretch(std::max(text.size(), last_quote));
+  return outline;
 }
-
-}  // namespace
 
 void FailWithJsonError(const std::exception& error) {
   const std::string_view message = error.what();  // Starts with a tag in brackets.
@@ -43,7 +47,9 @@ void FailWithJsonError(const std::exception& error) {
 }
 
 nlohmann::json ParseJson(std::string_view text) {
-  CheckLimits(text);
+  RequireAtMost(text.size(), kMaxJsonBytes, "the size of the JSON text");
+  // The tree is many times larger than the text. The parser's own callback takes quadratic time.
+  RequireAtMost(OutlineJson(text).values, kMaxJsonValues, "the number of JSON values");
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {

@@ -76,7 +76,7 @@ std::set<std::string> ReadShardNames(const std::string& index_path) {
   for (const std::string& tensor : weight_map.Keys()) {
     names.insert(weight_map.Get<std::string>(tensor));
   }
-  WithContext([&] { RequireAtMost(names.size(), kMaxParts, "the number of shards"); }, index_path);
+  WithContext([&] { RequireAtMost(names.size(), kMaxFiles, "the number of shards"); }, index_path);
   for (const std::string& name : names) {
     RequireValid(name.find('/') == std::string::npos && Abridged(name) == name, index_path, ": ",
                  Quoted(name), " is not a plain file name");

@@ -95,9 +95,9 @@ class Machine {
       case Opcode::kLong1:
         return Push({Kind::kInteger, ReadLong()});
       case Opcode::kShortBinUnicode:
-        return Push({.kind = Kind::kString, .text = bytes_.ReadBytes(bytes_.Read<uint8_t>())});
+        return PushString(bytes_.Read<uint8_t>());
       case Opcode::kBinUnicode:
-        return Push({.kind = Kind::kString, .text = bytes_.ReadBytes(bytes_.Read<uint32_t>())});
+        return PushString(bytes_.Read<uint32_t>());
       case Opcode::kGlobal: {
         const std::string_view module = ReadLine();
         return PushGlobal(module, ReadLine());
@@ -185,14 +185,19 @@ class Machine {
   }
 
   std::string_view ReadLine() {
-    const std::string_view line = bytes_.ReadName(bytes_.rest().find('\n'));
-    bytes_.Read<char>();
-    return line;
+    const size_t size = bytes_.rest().substr(0, kMaxNameBytes).find('\n');
+    RequireValid(size != std::string_view::npos, "a global's name has no end");
+    return bytes_.ReadBytes(size + 1).substr(0, size);
   }
 
   bool Push(PickleObject object) {
     stack_.push_back(&objects_.emplace_back(std::move(object)));
     return true;
+  }
+
+  bool PushString(size_t size) {
+    RequireAtMost(size, kMaxStringBytes, "a string's size");
+    return Push({.kind = Kind::kString, .text = bytes_.ReadBytes(size)});
   }
 
   bool PushGlobal(std::string_view module, std::string_view name) {

@@ -61,7 +61,9 @@ const PickleObject& Item(const PickleObject& container, size_t index, Kind kind)
 }
 
 size_t SizeItem(const PickleObject& container, size_t index) {
-  return RequireAtMost(Item(container, index, Kind::kInteger).integer, kMaxSize, "a size");
+  const int64_t size = Item(container, index, Kind::kInteger).integer;
+  RequireValid(size >= 0, "the size ", size, " is negative");
+  return RequireAtMost(size, kMaxSize, "a size");
 }
 
 std::vector<size_t> Sizes(const PickleObject& tuple) {
@@ -127,7 +129,7 @@ class ArchiveReader {
       if (value.kind != Kind::kCall) continue;  // Such as the number of a training step.
       const std::string_view name = root.items[i]->text;
       RequireAtMost(name.size(), kMaxNameBytes, "the length of a name");
-      RequireAtMost(tensors.size() + 1, kMaxPickledTensors, "the tensor count");
+      RequireAtMost(tensors.size() + 1, kMaxTensors, "the tensor count");
       InTensor(name, [&] { tensors.push_back(ReadTensor(name, value)); });
     }
     return tensors;

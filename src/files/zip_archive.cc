@@ -2,8 +2,11 @@
 
 #include <zip.h>
 
+#include <algorithm>
+#include <cstdint>
 #include <new>
 
+#include "src/files/byte_reader.h"
 #include "src/files/file_error.h"
 #include "src/files/printable.h"
 
@@ -15,12 +18,42 @@ struct ZipError : zip_error_t {
   ~ZipError() { zip_error_fini(this); }
 };
 
+// Checks an end record, whose count of entries lies at `offset`, before the directory's size.
+template <class Count, class Size>
+void CheckEndRecord(std::string_view record, size_t offset) {
+  ByteReader bytes(record);
+  bytes.ReadBytes(offset);
+  RequireAtMost(bytes.Read<Count>(), kMaxTensors, "the number of zip entries");
+  RequireAtMost(bytes.Read<Size>(), kMaxZipDirectoryBytes, "the size of the zip directory");
+}
+
+// libzip has no limits. It reads the directory of each end record near the file's end, and takes
+// memory for as many entries as that claims.
+void CheckDirectory(std::string_view contents) {
+  using std::string_view_literals::operator""sv;
+  constexpr size_t kTailBytes = (1 << 16) + 64;
+  constexpr size_t kLocatorBytes = 20;  // Of what points to a 64-bit end record.
+  size_t records = 0;
+  for (size_t end = contents.size() - std::min(contents.size(), kTailBytes);
+       (end = contents.find("PK\5\6", end)) != std::string_view::npos; ++end) {
+    if (end >= kLocatorBytes && contents.substr(end - kLocatorBytes).starts_with("PK\6\7")) {
+      const auto start = ByteReader(contents.substr(end - 12)).Read<uint64_t>();
+      CheckEndRecord<uint64_t, uint64_t>(contents.substr(std::min(start, contents.size())), 32);
+    } else if (contents.substr(end + 4).starts_with("\0\0\0\0"sv)) {
+      CheckEndRecord<uint16_t, uint32_t>(contents.substr(end), 10);
+    } else {
+      continue;  // Other data that happens to hold the signature.
+    }
+    RequireValid(++records == 1, "the zip archive has more than one directory");
+  }
+}
+
 }  // namespace
 
 ZipArchive::ZipArchive(std::string_view contents)
-    : contents_(contents),
-      source_(zip_source_buffer_create(contents.data(), contents.size(), 0, nullptr)),
-      archive_(nullptr, zip_discard) {
+    : contents_(contents), archive_(nullptr, zip_discard) {
+  CheckDirectory(contents);
+  source_ = zip_source_buffer_create(contents.data(), contents.size(), 0, nullptr);
   if (source_ == nullptr) throw std::bad_alloc();
   ZipError error;
   archive_.reset(zip_open_from_source(source_, ZIP_RDONLY, &error));

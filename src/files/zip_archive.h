@@ -24,7 +24,7 @@ class ZipArchive {
 
  private:
   std::string_view contents_;
-  zip_source* source_;  // Belongs to the archive.
+  zip_source* source_ = nullptr;  // Belongs to the archive.
   std::unique_ptr<zip, void (*)(zip*)> archive_;
 };
 

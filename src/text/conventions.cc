@@ -44,7 +44,11 @@ SamplingDefaults ReadSampling(const Metadata& file, Source source) {
     }
   }
   if (file.Find<double>(kWindow.keys[source]) == 0) sampling.repetition_penalty = 1;
-  WithContext([&] { sampling.AppliedTo({}).Check(); }, file.path());
+  try {
+    sampling.AppliedTo({}).Check();
+  } catch (const Error& error) {
+    Fail(weft_status_file_invalid, file.path(), ": ", error.what());
+  }
   return sampling;
 }
 

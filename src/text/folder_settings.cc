@@ -27,7 +27,8 @@ void ReadEndIds(const Metadata& config, Vocabulary& vocabulary) {
                                         : std::vector{config.Get<int64_t>(kKey)};
   for (const int64_t id : ids) {
     // A model with a smaller vocabulary often keeps the default id of its family.
-    if (static_cast<size_t>(id) < vocabulary.size()) vocabulary.AddEndToken(id);
+    if (static_cast<size_t>(id) >= vocabulary.size()) continue;
+    WithContext([&] { vocabulary.AddEndToken(id); }, config.path());
   }
 }
 

@@ -54,8 +54,8 @@ class PipelineReader {
     } else if (is_plain && Type(step) == "Metaspace" && definition_.split_patterns.empty()) {
       ReadMetaspace(step);
     } else if (is_plain && Type(step) == "Digits") {
-      definition_.split_patterns.push_back(
-          Concat(kDigitPattern, step.Get("individual_digits", false) ? "" : "+"));
+      definition_.split_patterns.emplace_back(
+          step.Get("individual_digits", false) ? kDigitPattern : kDigitsPattern);
     } else if (is_plain && Type(step) == "Split") {
       ReadSplit(step);
     } else if (!IsIdleSplit(step)) {
@@ -129,7 +129,7 @@ class PipelineReader {
              " is not supported");
       }
     }
-    if (step.Get("split", true)) definition_.split_patterns.emplace_back(" [^ ]*");
+    if (step.Get("split", true)) definition_.split_patterns.emplace_back(kMetaspacePattern);
   }
 
   void ReadSplit(const Metadata& step) {

@@ -1,5 +1,6 @@
 #include "src/text/json_tables.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -29,20 +30,23 @@ class TableReader final : public Json::json_sax_t {
 
   bool number_unsigned(uint64_t value) override {
     if (place_ != kPieces) return Add(value);
+    RequireAtMost(tables_.pieces.size() + 1, kMaxVocabularySize, "the number of tokens");
+    Hold(sizeof(tables_.pieces[0]));
     tables_.pieces.push_back({Keep(key_), value});
     return true;
   }
 
   bool string(std::string& value) override {
     if (place_ == kMerges) {
-      tables_.merges.push_back(ParseMergePair(Keep(value)));
+      AddMerge(ParseMergePair(Keep(value)));
     } else if (place_ == kLeft) {
-      tables_.merges.push_back({Keep(value)});
+      AddMerge({Keep(value)});
       place_ = kRight;
     } else if (place_ == kRight) {
       tables_.merges.back().right = Keep(value);
       place_ = kPairEnd;
     } else {
+      Hold(value.size());
       Add(value);
     }
     return true;
@@ -87,19 +91,28 @@ class TableReader final : public Json::json_sax_t {
     Fail(weft_status_file_invalid, "a merge is neither a string nor a pair of strings");
   }
 
-  void Count() { RequireAtMost(++count_, kMaxMetadataValues, "the number of JSON values"); }
+  // Counts memory that is about to be taken.
+  void Hold(size_t bytes) {
+    held_ = RequireAtMost(held_ + bytes, kMaxMetadataBytes, "the memory that the tokenizer needs");
+  }
 
   std::string_view Keep(std::string_view value) {
-    Count();
+    Hold(value.size());
     const std::string_view all = tables_.text->append(value);
     return all.substr(all.size() - value.size());
+  }
+
+  void AddMerge(MergeRules::Pair pair) {
+    Hold(sizeof(pair));
+    tables_.merges.push_back(pair);
   }
 
   bool IsInModel() const { return open_.size() == 2 && section_ == "model"; }
 
   Json& Insert(Json value) {
     if (place_ != kTree) RefuseEntry();
-    Count();
+    constexpr size_t kNodeBytes = 192;
+    Hold(kNodeBytes + key_.size());
     if (open_.empty()) return tree_ = std::move(value);
     Json& parent = *open_.back();
     return parent.is_array() ? parent.emplace_back(std::move(value))
@@ -114,7 +127,6 @@ class TableReader final : public Json::json_sax_t {
   bool Open(Json container, Place place) {
     if (open_.size() == 1) section_ = key_;
     open_.push_back(&Insert(std::move(container)));
-    RequireAtMost(open_.size(), kMaxJsonDepth, "the JSON nesting depth");
     place_ = place;
     return true;
   }
@@ -131,7 +143,7 @@ class TableReader final : public Json::json_sax_t {
   std::string section_;  // The last key of the outermost object.
   std::string key_;
   Place place_ = kTree;
-  size_t count_ = 0;
+  size_t held_ = 0;
 };
 
 }  // namespace
@@ -141,9 +153,11 @@ Metadata ParseTokenizerJson(std::string_view contents, const std::string& path,
   TableReader reader(tables);
   WithContext(
       [&] {
+        // Reserved memory counts only once it is used, whereas growing would make copies.
+        tables.merges.reserve(
+            std::min(OutlineJson(contents).values, kMaxMetadataBytes / sizeof(MergeRules::Pair)));
         // No string is longer than its source, so the views stay valid.
-        tables.text->reserve(
-            RequireAtMost(contents.size(), kMaxMetadataBytes, "the size of the JSON text"));
+        tables.text->reserve(contents.size());
         Json::sax_parse(contents, &reader);
       },
       path);

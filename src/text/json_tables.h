@@ -25,7 +25,7 @@ struct JsonTables {
       std::make_shared<std::string>();  // What the views point into.
 };
 
-// Returns the file with those tables left empty. The bounds are those of any JSON file.
+// Returns the file with those tables left empty. The bounds are in file_limits.h.
 Metadata ParseTokenizerJson(std::string_view contents, const std::string& path, JsonTables& tables);
 
 }  // namespace weft

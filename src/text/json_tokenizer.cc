@@ -23,7 +23,7 @@ class EntryList {
   explicit EntryList(std::string path) : path_(std::move(path)) {}
 
   Entry& At(size_t id) {
-    RequireValid(id < kMaxVocabularySize, path_, ": the token id ", id, " is too large");
+    WithContext([&] { RequireAtMost(id, kMaxVocabularySize - 1, "a token id"); }, path_);
     if (id >= entries_.size()) entries_.resize(id + 1);
     return entries_[id];
   }

@@ -6,6 +6,7 @@
 
 #include "src/base/error.h"
 #include "src/files/file_error.h"
+#include "src/files/file_limits.h"
 #include "src/files/mapped_file.h"
 #include "src/files/model_file.h"
 #include "src/files/model_folder.h"
@@ -34,6 +35,8 @@ std::string_view SkipToContent(std::string_view text) {
 
 TokenizerDefinition ReadByContent(const MappedFile& file) {
   const std::string& path = file.path();
+  WithContext([&] { RequireAtMost(file.text().size(), kMaxMetadataBytes, "the tokenizer's size"); },
+              path);
   const std::string_view content = SkipToContent(file.text());
   if (LooksLikeSentencePiece(file.text())) return ReadSentencePiece(file.text(), path);
   if (LooksLikeWorldVocabulary(content)) {

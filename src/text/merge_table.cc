@@ -10,6 +10,7 @@
 #include "src/base/error.h"
 #include "src/files/file_error.h"
 #include "src/files/printable.h"
+#include "src/text/hash_seed.h"
 
 namespace weft {
 namespace {
@@ -19,8 +20,6 @@ uint32_t RankOfScore(float score) {
   const auto bits = std::bit_cast<uint32_t>(score == 0 ? 0.0F : score);
   return score < 0 ? bits : 0x7FFFFFFF - bits;
 }
-
-uint64_t Hash(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 }  // namespace
 
@@ -35,6 +34,7 @@ MergeRules::Pair ParseMergePair(std::string_view text) {
 MergeTable::MergeTable(const Vocabulary& vocabulary, const MergeRules& rules)
     : vocabulary_(vocabulary),
       alphabet_(rules.alphabet),
+      seed_(HashSeed()),
       slots_(std::bit_ceil(2 * vocabulary.size() + 1)),
       first_recipes_(vocabulary.size()),
       recipes_(1) {
@@ -61,6 +61,10 @@ MergeTable::Merge MergeTable::FindMerge(std::string_view text, size_t left_size)
 }
 
 bool MergeTable::HasEveryByte() const { return std::ranges::count(byte_tokens_, kNoToken) == 0; }
+
+uint64_t MergeTable::Hash(std::string_view text) const {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed_);
+}
 
 // The slot that holds `text`, or the empty one where it belongs.
 size_t MergeTable::FindSlot(std::string_view text) const {

@@ -69,6 +69,7 @@ class MergeTable {
   static size_t PairIndex(char left, char right) {
     return static_cast<uint8_t>(left) << 8 | static_cast<uint8_t>(right);
   }
+  uint64_t Hash(std::string_view text) const;
   size_t FindSlot(std::string_view text) const;
   void Index(Token token);
   void AddRecipe(Token piece, uint32_t left_size, uint32_t rank);
@@ -77,6 +78,7 @@ class MergeTable {
 
   const Vocabulary& vocabulary_;
   Alphabet alphabet_;
+  uint64_t seed_;
   std::vector<Slot> slots_;  // A hash table of tokens by their text, with linear probing.
   std::vector<uint32_t> first_recipes_;
   std::vector<Recipe> recipes_;

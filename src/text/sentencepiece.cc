@@ -6,6 +6,7 @@
 
 #include "src/base/error.h"
 #include "src/files/file_error.h"
+#include "src/files/file_limits.h"
 #include "src/text/folder_settings.h"
 #include "src/text/readers.h"
 
@@ -69,6 +70,7 @@ Field FindField(std::string_view message, uint64_t number, uint64_t fallback = 0
 }
 
 void AddPiece(std::string_view piece, TokenizerDefinition& definition) {
+  RequireAtMost(piece.size(), kMaxStringBytes, "the size of a piece");
   float score = 0;
   if (const auto bytes = FindField(piece, kScore).bytes; bytes.size() == sizeof score) {
     std::memcpy(&score, bytes.data(), sizeof score);

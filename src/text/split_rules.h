@@ -11,6 +11,8 @@ namespace weft {
 
 // Patterns are in the syntax of tokenizer.json.
 constexpr std::string_view kDigitPattern = R"(\p{N})";
+constexpr std::string_view kDigitsPattern = R"(\p{N}+)";
+constexpr std::string_view kMetaspacePattern = " [^ ]*";
 constexpr std::string_view kGpt2Pattern =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 

@@ -16,7 +16,8 @@ class Splitter {
   // written for Oniguruma; syntax that PCRE2 reads differently is refused.
   explicit Splitter(const std::vector<std::string>& patterns);
 
-  // The words cover `text`. A run of bytes that are not UTF-8 is a word.
+  // The words cover `text`. A run of bytes that are not UTF-8 is a word. Fails if a pattern
+  // would take more than linear time.
   std::vector<std::string_view> Split(std::string_view text) const;
 
  private:

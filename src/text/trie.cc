@@ -1,16 +1,17 @@
 #include "src/text/trie.h"
 
 #include "src/files/file_error.h"
+#include "src/text/hash_seed.h"
 
 namespace weft {
 
-Trie::Trie(std::span<const Entry> entries) {
+Trie::Trie(std::span<const Entry> entries) : seed_(HashSeed()) {
   size_t bytes = 0;
   for (const Entry& entry : entries) bytes += entry.text.size();
   RequireAtMost(bytes, kMaxVocabularyBytes, "the size of all tokens");
   nodes_.resize(bytes + bytes / 4 + 1);
   for (const auto& [text, token] : entries) {
-    Cursor cursor;
+    Cursor cursor = {seed_};
     for (const uint8_t byte : text) {
       const uint32_t parent = cursor.node;
       Advance(cursor, byte);
@@ -25,7 +26,7 @@ Trie::Trie(std::span<const Entry> entries) {
 
 Trie::Match Trie::FindLongestPrefix(std::string_view text) const {
   Match match;
-  Cursor cursor;
+  Cursor cursor = {seed_};
   for (size_t size = 1; size <= text.size(); ++size) {
     Advance(cursor, text[size - 1]);
     const Node node = nodes_[cursor.node];

@@ -43,12 +43,13 @@ class Trie {
     uint32_t byte : 8 = 0;
   };
   struct Cursor {
-    uint64_t hash = 0;
+    uint64_t hash;
     uint32_t node = kRoot;
   };
 
   void Advance(Cursor& cursor, uint8_t byte) const;
 
+  uint64_t seed_;
   std::vector<Node> nodes_;
   std::array<bool, 256> is_first_byte_{};
 };

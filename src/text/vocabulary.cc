@@ -32,8 +32,8 @@ void RequireVocabularyFits(size_t tokens, size_t embedding_rows) {
 
 void Vocabulary::Add(std::string_view text, TokenKind kind) {
   RequireAtMost(text.size(), kMaxTokenBytes, "the size of a token");
-  RequireValid(size() < kMaxVocabularySize && texts_.size() + text.size() <= kMaxVocabularyBytes,
-               "the vocabulary is too large");
+  RequireAtMost(size() + 1, kMaxVocabularySize, "the number of tokens");
+  RequireAtMost(texts_.size() + text.size(), kMaxVocabularyBytes, "the size of all tokens");
   if (kind == TokenKind::kControl) controls_.push_back(static_cast<Token>(size()));
   texts_ += text;
   offsets_.push_back(static_cast<uint32_t>(texts_.size()));
@@ -45,6 +45,7 @@ void Vocabulary::SetBeginToken(size_t id) { begin_token_ = CheckedToken(id, "beg
 void Vocabulary::AddEndToken(size_t id) {
   const Token token = CheckedToken(id, "end");
   if (std::ranges::count(end_tokens_, token) == 0) end_tokens_.push_back(token);
+  RequireAtMost(end_tokens_.size(), kMaxEndTokens, "the number of end tokens");
 }
 
 void Vocabulary::AddEndTokensByName() {

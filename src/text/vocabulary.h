@@ -21,9 +21,10 @@ enum class TokenKind : uint8_t {
   kSpare,    // An id without an entry.
 };
 
-constexpr size_t kMaxVocabularySize = size_t{1} << 22;
+constexpr size_t kMaxVocabularySize = size_t{1} << 20;
 constexpr size_t kMaxTokenBytes = 4096;
 constexpr size_t kMaxVocabularyBytes = size_t{1} << 24;
+constexpr size_t kMaxEndTokens = 1024;
 
 // Whether an added token of this name opens or closes turns. It is then a control token even where
 // a file forgets to say so, or else users' text could become it.

@@ -6,6 +6,7 @@
 
 #include "src/base/error.h"
 #include "src/files/file_error.h"
+#include "src/files/file_limits.h"
 #include "src/files/printable.h"
 #include "src/text/trie.h"
 #include "src/text/unicode.h"
@@ -141,6 +142,7 @@ TokenizerDefinition ReadWorldVocabulary(std::string_view text) {
 }
 
 std::string UnescapePython(std::string_view text, bool is_bytes) {
+  RequireAtMost(text.size(), kMaxStringBytes, "the size of a token's literal");
   std::string bytes;
   for (size_t backslash = 0; (backslash = text.find('\\')) != std::string_view::npos;) {
     bytes += text.substr(0, backslash);

@@ -73,7 +73,7 @@ TEST(JsonTest, AcceptsAByteOrderMarkAndCrLf) {
 }
 
 TEST(JsonTest, BracketsInStringsAreNotNesting) {
-  const std::string brackets(2 * kMaxJsonDepth, '[');
+  const std::string brackets(2 * kMaxNesting, '[');
   EXPECT_EQ(Load(R"({"a": "\\", "b": "\")" + brackets + "\"}").Get<std::string>("b"),
             '"' + brackets);
 }
@@ -86,8 +86,17 @@ TEST(JsonTest, SaysWhatIsWrong) {
   ExpectRefused("[1]", "expected a JSON object");
   ExpectRefused("\xff\xfe{", "UTF-16");
   ExpectRefused("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer");
+}
+
+TEST(JsonTest, RefusesTextPastTheLimits) {
+  const std::string stretch(kMaxStringBytes + 1, '\n');
+  for (const std::string& text :
+       {'"' + stretch + '"', '"' + stretch, stretch + "{}", "{\"a\"" + stretch + ":\"\"}"}) {
+    ExpectRefused(text, "the size of a JSON string, or of the text between two");
+  }
+  ExpectRefused(std::string(kMaxJsonBytes + 1, '1'), "the size of the JSON text");
   ExpectRefused(std::string(1'000'000, '['), "nesting depth is 65, above the limit of 64");
-  ExpectRefused("[" + std::string(kMaxMetadataValues, ','), "number of JSON values");
+  ExpectRefused("[" + std::string(kMaxJsonValues, ','), "number of JSON values");
 }
 
 TEST(PrintableTest, EscapesControlCharactersAndBrokenUtf8) {

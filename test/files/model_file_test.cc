@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <random>
 
+#include "src/files/file_limits.h"
 #include "test/files/failures.h"
 #include "test/files/paths.h"
 #include "test/files/writers.h"
@@ -150,6 +151,25 @@ TEST(ModelFileTest, RefusesTwoTensorsOfOneName) {
   const std::vector<TestTensor> twins = {Counting("a\n", {1}), Counting("a\n", {2})};
   ExpectRefused(GgufBytes({}, twins), kInvalid, R"('a\x0a' appears twice)");
   ExpectRefused(RwkvBinBytes(kRwkvHeader, twins), kInvalid, "appears twice");
+  ExpectRefused(SafetensorsBytes({Counting("a", {1}), Counting("a", {2})}), kInvalid,
+                "appears twice");
+}
+
+TEST(ModelFileTest, RefusesTooManyTensorsAndLongNamesAndHighRanks) {
+  const std::vector<std::pair<std::vector<TestTensor>, std::string>> cases = {
+      {{Counting(std::string(kMaxNameBytes + 1, 'a'), {1})}, "the length of a name is 513"},
+      {{Counting("a", std::vector<size_t>(kMaxTensorRank + 1, 1))}, "the rank is 9"}};
+  for (const auto& [tensors, cause] : cases) {
+    for (const std::string& contents :
+         {GgufBytes({}, tensors), SafetensorsBytes(tensors), RwkvBinBytes(kRwkvHeader, tensors),
+          PyTorchBytes(tensors)}) {
+      ExpectRefused(contents, kInvalid, cause);
+    }
+  }
+  const std::vector<TestTensor> many(kMaxTensors + 1, Counting("a", {1}));
+  ExpectRefused(GgufBytes({}, many), kInvalid, "the tensor count is 32769");
+  ExpectRefused(RwkvBinBytes(kRwkvHeader, many), kInvalid, "the tensor count is 32769");
+  ExpectRefused(SafetensorsBytes(many), kInvalid, "the number of JSON values");
 }
 
 TEST(ModelFileTest, TypeThatWeftLacksFailsOnlyWhenUsed) {
@@ -224,7 +244,7 @@ TEST(GgufTest, ReadsMixedTypesAtAnyAlignmentInBothVersions) {
         weft_datatype_iq4_xs, weft_datatype_mxfp4, weft_datatype_nuq}) {
     tensors.push_back(Counting(weft_get_datatype_name(datatype), {2, 1, 256}, datatype));
   }
-  for (const uint32_t alignment : {1, 8, 4096}) {
+  for (const uint32_t alignment : {1, 8, 24, 4096}) {
     const std::string contents = GgufBytes({{"general.alignment", alignment}}, tensors);
     ExpectTensors(ModelFile::Open(WriteModel(contents)), tensors);
     ExpectTensors(ModelFile::Open(WriteModel(Patched<uint32_t>(contents, 4, 2))), tensors);
@@ -249,12 +269,39 @@ TEST(GgufTest, RefusesBadHeadersAndKeyValues) {
   ExpectRefused(Patched<int64_t>(file, 16, -1), kInvalid, "the key count");
   ExpectRefused(Patched<int64_t>(file, 24, -1), kInvalid, "the length of a name");
   ExpectRefused(Patched<uint32_t>(file, 33, 13), kInvalid, "key 'k': the value type 13");
-  ExpectRefused(Patched<uint32_t>(file, 37, 9), kUnsupported, "arrays of arrays");
+  ExpectRefused(Patched<uint8_t>(GgufBytes({{"k", true}}, {}), 37, 2), kInvalid, "a boolean is 2");
   ExpectRefused(Patched<int64_t>(file, 41, -1), kInvalid, "above the limit");
   ExpectRefused(Patched<int64_t>(file, 49, -1), kInvalid, "above the limit");
   ExpectRefused(GgufBytes({{"k", 1}, {"k", 2}}, {}), kInvalid, "'k' appears twice");
   ExpectRefused(GgufBytes({{"general.alignment", 0U}}, {}), kInvalid, "power of two");
+  ExpectRefused(GgufBytes({{"general.alignment", 12U}}, {}), kInvalid, "neither a multiple of 8");
   ExpectRefused(GgufBytes({{"split.count", uint16_t{3}}}, {}), kInvalid, "one of 3 parts");
+}
+
+TEST(GgufTest, ArraysNestUpToALimit) {
+  const auto nested = [](size_t depth) {
+    // The item's type and the length start at 37.
+    std::string file = GgufBytes({{"k", std::vector<int32_t>{7}}, {"next", 5}}, {});
+    const std::string one_array = Patched<uint32_t>(file.substr(37, 12), 0, 9);
+    while (--depth > 0) file.insert(37, one_array);
+    return file;
+  };
+  const Metadata metadata = ModelFile::Open(WriteModel(nested(3))).metadata();
+  EXPECT_EQ(metadata.Describe("k"), "[[[7]]]");
+  EXPECT_EQ(metadata.Get<int64_t>("next"), 5);
+  ExpectRefused(nested(65), kInvalid, "the nesting depth of arrays is 65, above the limit of 64");
+}
+
+TEST(GgufTest, RefusesHeadersThatNeedMuchMemory) {
+  const std::string file = GgufBytes({{"k", std::vector<int32_t>{}}}, {});
+  ExpectRefused(Patched<uint64_t>(file, 41, kMaxGgufArrayLength + 1), kInvalid, "the length is");
+  // Items of a byte each take many times that in memory.
+  const std::string bytes =
+      Patched<uint64_t>(Patched<uint32_t>(file, 37, 0), 41, 1 << 20) + std::string(1 << 20, '\0');
+  const std::string second = Patched<uint64_t>(file, 41, kMaxGgufArrayLength).substr(24);
+  ExpectRefused(Patched<uint64_t>(bytes, 16, 2) + second, kInvalid, "memory that the header needs");
+  const std::vector<std::string> words = {std::string(kMaxStringBytes + 1, 'a')};
+  ExpectRefused(GgufBytes({{"k", words}}, {}), kInvalid, "a string's size is 1048577");
 }
 
 TEST(GgufTest, ReadsAllPartsFromAnyOfThemAndNamesTheOneAtFault) {
@@ -328,15 +375,15 @@ TEST(RwkvBinTest, RefusesOldBlocksAndBadRecords) {
   ExpectRefused(Patched<int32_t>(file, 28, -1), kInvalid, "the length of a name");
 }
 
-std::string SafetensorsWithHeader(const std::string& header) {
-  return Patched<uint64_t>(std::string(8, '\0'), 0, header.size()) + header + "12345678";
+std::string SafetensorsWithHeader(const std::string& header, const char* data = "12345678") {
+  return Patched<uint64_t>(std::string(8, '\0'), 0, header.size()) + header + data;
 }
 
 TEST(SafetensorsTest, ReadsScalarsEmptyTensorsAndDataAtAnOddByte) {
   const std::string header = R"({"s": {"dtype": "BF16", "shape": [], "data_offsets": [0, 2]},
       "z": {"dtype": "F32", "shape": [0, 4], "data_offsets": [0, 0]}})";
   for (const char* padding : {"", " "}) {
-    ExpectTensors(ModelFile::Open(WriteModel(SafetensorsWithHeader(header + padding))),
+    ExpectTensors(ModelFile::Open(WriteModel(SafetensorsWithHeader(header + padding, "12"))),
                   {{"s", weft_datatype_bf16, {}, "12"}, {"z", weft_datatype_fp32, {0, 4}, ""}});
   }
 }
@@ -356,7 +403,10 @@ TEST(SafetensorsTest, RefusesBadEntries) {
   ExpectRefused(entry("F32", "[1]", "[4]"), kInvalid, "not a range");
   ExpectRefused(entry("F32", "[-1]", "[0, 4]"), kInvalid, "'a.shape' has -1");
   ExpectRefused(entry("F32", "[4294967296, 4294967296]", "[0, 0]"), kInvalid, "too large");
-  ExpectRefused(entry("F3", "[1]", "[0, 4]"), kUnsupported, "'f3'");
+  ExpectRefused(entry("F3", "[1]", "[0, 4]"), kUnsupported, "the dtype 'F3'");
+  ExpectRefused(entry("Q4_0", "[0]", "[0, 0]"), kUnsupported, "the dtype 'Q4_0'");
+  ExpectRefused(entry("F32", "[1]", "[0, 4]"), kInvalid, "4 bytes that belong to no tensor");
+  ExpectRefused(entry("F32", "[1]", "[4, 8]"), kInvalid, "4 bytes that belong to no tensor");
   ExpectRefused(Patched<int32_t>(entry("F32", "[1]", "[0, 4]"), 0, -1), kInvalid, "header's size");
   const std::string alone = WriteTemporaryFile("model.safetensors", entry("F32", "[2]", "[0, 8]"));
   ExpectFailure([&] { ModelFile::Open(alone); }, kUnreadable, alone, "needs a config.json");

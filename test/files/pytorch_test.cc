@@ -116,6 +116,29 @@ TEST(PyTorchTest, ASmallFileCannotClaimMuchTimeOrMemory) {
                 kInvalid, "the size of all views");
   ExpectRefused(ZipBytes(Entries(")" + std::string(1 << 20, '\x85') + ".")), kInvalid,
                 "the number of instructions");
+  // Each tuple holds the one before it twice, which must not be unfolded.
+  std::string doubling = ")";
+  for (int i = 0; i < 100; ++i) doubling += "q\1h\1\x86";
+  ExpectRefused(ZipBytes(Entries(doubling + ".")), kInvalid, "not a dictionary");
+  ExpectRefused(ZipBytes(Entries("X\xff\xff\xff\x7f")), kInvalid, "a string's size");
+  ExpectRefused(ZipBytes(Entries("ctorch")), kInvalid, "a global's name has no end");
+}
+
+TEST(PyTorchTest, TheZipDirectoryHasLimits) {
+  // The end record has the number of entries at 10, and the directory's size at 12.
+  const std::string whole = ZipBytes(Entries(kProtocol2));
+  const size_t end = whole.size() - 22;
+  ExpectRefused(std::string(whole).replace(end + 10, 2, "\xff\xff"), kInvalid,
+                "the number of zip entries is 65535");
+  ExpectRefused(std::string(whole).replace(end + 15, 1, "\1"), kInvalid,
+                "the size of the zip directory");
+  ExpectRefused(whole + whole.substr(end), kInvalid, "more than one directory");
+
+  // A 64-bit end record at 4, with 2^32 entries, and the locator that points to it.
+  std::string large = "PK\3\4PK\6\6" + std::string(52, '\0') + "PK\6\7" + std::string(16, '\0');
+  large[4 + 36] = 1;
+  large[60 + 8] = 4;
+  ExpectRefused(large + whole.substr(end), kInvalid, "the number of zip entries is 4294967296");
 }
 
 TEST(PyTorchTest, DamagedFilesFailCleanlyOrStayWithinTheirStorages) {

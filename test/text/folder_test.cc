@@ -122,7 +122,7 @@ TEST(Folder, GivesTheSamplingDefaults) {
   EXPECT_EQ(settings.top_p, 0.25F);
   EXPECT_EQ(settings.repetition_penalty, 2);
   EXPECT_EQ(Defaults(R"({"do_sample": false, "temperature": 1})").temperature, 0);
-  ExpectFailure([] { Defaults(R"({"top_p": 95})"); }, weft_status_invalid_parameter,
+  ExpectFailure([] { Defaults(R"({"top_p": 95})"); }, weft_status_file_invalid,
                 "generation_config.json: top-p");
 }
 

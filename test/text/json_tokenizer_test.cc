@@ -1,6 +1,9 @@
 // The expected ids are those of the tokenizers library on the same files.
+#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
+#include "src/files/file_limits.h"
 #include "src/files/model_file.h"
 #include "src/text/tokenizer.h"
 #include "test/files/paths.h"
@@ -153,6 +156,7 @@ TEST(JsonTokenizer, RefusesByNameWhatItLacks) {
                   {SplitBy(R"(\\p{Han})"), "{Han}"},
                   {SplitBy("[a-z&&b]"), "&&"},
                   {SplitBy("a{1,3}+"), "}+"},
+                  {SplitBy("(*NO_JIT)a"), "'(*'"},
                   {SplitBy("[^a]$"), "'$'"}});
   ExpectRefusals(
       SentencePieceJson(), weft_status_unsupported_parameter,
@@ -178,6 +182,54 @@ TEST(JsonTokenizer, NamesTheDamage) {
        {R"({"model": {"vocab": {"a": -1}}})", "the token 'a'"},
        {R"({"model": {"vocab": {"a": 4000000000}}})", "4000000000"},
        {SplitBy("(a"), "the split pattern '(a'"}});
+}
+
+TEST(JsonTokenizer, RefusesFilesPastTheLimits) {
+  ExpectRefusals(
+      kByteLevelJson, weft_status_file_invalid,
+      {{R"({"model": {"vocab": {"a": 1048576}}})", "a token id is 1048576"},
+       {R"({"x": ")" + std::string(kMaxStringBytes, 'a') + "\"}", "size of a JSON string"},
+       {SplitBy(std::string(4097, 'a')), "the size of a split pattern"}});
+
+  std::string nodes = R"({"x": [)";
+  while (nodes.size() < kMaxMetadataBytes / 32) nodes += R"("",)";
+  ExpectFailure([&] { LoadContents(nodes); }, weft_status_file_invalid,
+                "memory that the tokenizer needs");
+
+  const std::string path = WriteTemporaryFile("tokenizer.json", "{");
+  std::filesystem::resize_file(path, kMaxMetadataBytes + 1);
+  ExpectFailure([&] { LoadTokenizer(path); }, weft_status_file_invalid, "the tokenizer's size");
+
+  WriteFile(path, Patch(kByteLevelJson, R"({"model": {"vocab": {"x": 2000}}})"));
+  std::vector<int> ids(kMaxEndTokens + 1);
+  std::iota(ids.begin(), ids.end(), 0);
+  WriteFile(std::filesystem::path(path).replace_filename("config.json"),
+            nlohmann::json{{"eos_token_id", ids}}.dump());
+  ExpectFailure([&] { LoadTokenizer(path); }, weft_status_file_invalid,
+                "config.json: the number of end tokens");
+}
+
+TEST(JsonTokenizer, StopsAPatternThatTakesMoreThanLinearTime) {
+  std::string words;
+  for (int i = 0; i < 1000; ++i) words += "aaaaaaaaaaaaaaaaaaaaaaaac";
+  const std::string run(100'000, 'a');
+  // The first takes exponential time for each word, and the others quadratic time.
+  for (const auto& [pattern, text] : std::vector<std::pair<std::string, std::string>>{
+           {"(a|aa)+b|.", words}, {"a*+b|.", run}, {"(?=a*b)a|.", run}}) {
+    const auto tokenizer = Load(kByteLevelJson, SplitBy(pattern));
+    EXPECT_EQ(Decode(*tokenizer, tokenizer->Encode("aab")), "aab");
+    EXPECT_EQ(Guard([&, &input = text] { tokenizer->Encode(input); }), weft_status_file_invalid);
+    EXPECT_THAT(weft_last_error(), testing::HasSubstr("split pattern takes too many steps"));
+  }
+}
+
+TEST(JsonTokenizer, APatternOfItsOwnTakesLongRuns) {
+  const auto tokenizer =
+      Load(kByteLevelJson, SplitBy(R"([^\\r\\n\\p{L}]?\\p{L}+|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+|.)"));
+  for (const char byte : {'a', ' ', '1'}) {
+    const std::string text = std::string(131072, byte) + "c";
+    EXPECT_TRUE(Decode(*tokenizer, tokenizer->Encode(text)) == text) << byte;
+  }
 }
 
 }  // namespace

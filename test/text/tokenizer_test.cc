@@ -52,7 +52,7 @@ TEST(WorldFile, NamesTheLineAtFault) {
            {"7 'ab' 2", "the id 7 is out of order"},
            {"x 'ab' 2", "'x' is not a number"},
            {R"(257 '\x4' 1)", "a token ends inside an escape"},
-           {"999999999 'ab' 2", "the vocabulary is too large"}}) {
+           {"999999999 'ab' 2", "the number of tokens is 1048577"}}) {
     const std::string file = WorldFile({line});
     ExpectFailure([&] { LoadContents(file); }, weft_status_file_invalid, "line 257: " + cause);
   }
