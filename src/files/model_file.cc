@@ -29,15 +29,15 @@ namespace fs = std::filesystem;
 
 }  // namespace
 
-std::optional<Container> DetectContainer(std::string_view contents) {
+std::optional<Encoding> DetectEncoding(std::string_view contents) {
   using std::string_view_literals::operator""sv;
-  if (contents.starts_with(gguf::kMagic)) return Container::kGguf;
-  if (contents.starts_with("fmgg")) return Container::kRwkvBin;
+  if (contents.starts_with(gguf::kMagic)) return Encoding::kGguf;
+  if (contents.starts_with("fmgg")) return Encoding::kRwkvBin;
   // The upper half of a 64-bit size, then the start of a JSON object.
   if (contents.size() > 4 && contents.substr(4).starts_with("\0\0\0\0{"sv)) {
-    return Container::kSafetensors;
+    return Encoding::kSafetensors;
   }
-  if (contents.starts_with("PK\x03\x04")) return Container::kPyTorch;
+  if (contents.starts_with("PK\x03\x04")) return Encoding::kPyTorch;
   return std::nullopt;
 }
 
@@ -60,10 +60,10 @@ std::span<const std::byte> FileTensor::Read(std::vector<std::byte>& storage) con
 ModelFile ModelFile::Open(const std::string& path) {
   if (IsFolder(path)) return ReadModelFolder(path);
   const auto file = std::make_shared<const MappedFile>(path);
-  const std::optional<Container> container = DetectContainer(file->text());
-  if (container == Container::kGguf) return ReadGguf(file);
-  if (container == Container::kRwkvBin) return ReadRwkvBin(file);
-  if (container) return ReadCheckpointFile(file);
+  const std::optional<Encoding> encoding = DetectEncoding(file->text());
+  if (encoding == Encoding::kGguf) return ReadGguf(file);
+  if (encoding == Encoding::kRwkvBin) return ReadRwkvBin(file);
+  if (encoding) return ReadCheckpointFile(file);
   return WithContext([&]() -> ModelFile { RefuseAsModel(file->text()); }, path);
 }
 

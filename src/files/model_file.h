@@ -20,15 +20,20 @@
 
 namespace weft {
 
-enum class Container : uint8_t {
-  kGguf,         // Metadata: the file's key-values.
-  kSafetensors,  // Metadata: the folder's config.json. The weights may be in PyTorch's format.
-  kRwkvBin,      // Metadata: "version", "n_vocab", "n_embed", "n_layer" and "data_type" (a name).
-  kPyTorch,      // RWKV's own state dictionary, in a .pth or safetensors file. No metadata.
-};
+// How one file stores its tensors.
+enum class Encoding : uint8_t { kGguf, kSafetensors, kRwkvBin, kPyTorch };
 
-// The container that a file with these contents claims to be, if any.
-std::optional<Container> DetectContainer(std::string_view contents);
+// The encoding that a file with these contents claims to have, if any.
+std::optional<Encoding> DetectEncoding(std::string_view contents);
+
+// How a model names its tensors, and where its metadata comes from. The weights of the last two may
+// be in safetensors or PyTorch files.
+enum class Container : uint8_t {
+  kGguf,             // The file's key-values.
+  kRwkvBin,          // "version", "n_vocab", "n_embed", "n_layer" and "data_type" (a name).
+  kHuggingFace,      // The folder's config.json.
+  kStateDictionary,  // RWKV's own files, which have none.
+};
 
 struct FileTensor {
   std::string name;

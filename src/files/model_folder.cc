@@ -39,9 +39,9 @@ std::set<std::string> FindWeightFiles(const fs::path& folder) {
 }
 
 std::vector<FileTensor> ReadWeights(const std::shared_ptr<const MappedFile>& file) {
-  const std::optional<Container> container = DetectContainer(file->text());
-  if (container == Container::kSafetensors) return ReadSafetensors(file);
-  if (container == Container::kPyTorch) return ReadPyTorch(file);
+  const std::optional<Encoding> encoding = DetectEncoding(file->text());
+  if (encoding == Encoding::kSafetensors) return ReadSafetensors(file);
+  if (encoding == Encoding::kPyTorch) return ReadPyTorch(file);
   WithContext([&] { RefuseKnownForeignFile(file->text()); }, file->path());
   Fail(weft_status_file_invalid, file->path(), ": this is not a safetensors or PyTorch file");
 }
@@ -54,7 +54,7 @@ ModelFile ReadShards(const std::string& path, const fs::path& folder,
     for (FileTensor& tensor : ReadWeights(file)) tensors.push_back(std::move(tensor));
     WithContext([&] { RequireAtMost(tensors.size(), kMaxTensors, "the tensor count"); }, path);
   }
-  return {path, Container::kSafetensors, Metadata::FromJsonFile(folder / kConfigFile),
+  return {path, Container::kHuggingFace, Metadata::FromJsonFile(folder / kConfigFile),
           std::move(tensors)};
 }
 
@@ -100,14 +100,14 @@ ModelFile ReadCheckpointFile(const std::shared_ptr<const MappedFile>& file) {
   // No config.json describes RWKV's own files, though they may lie beside one.
   const auto is_rwkv = [](const FileTensor& tensor) { return tensor.name == "emb.weight"; };
   if (std::ranges::any_of(tensors, is_rwkv)) {
-    return {path, Container::kPyTorch, Metadata(nlohmann::json::object(), path),
+    return {path, Container::kStateDictionary, Metadata(nlohmann::json::object(), path),
             std::move(tensors)};
   }
   if (!IsListed(folder / kConfigFile)) {
     Fail(weft_status_file_unreadable, file->path(), ": the file needs a ", kConfigFile,
          " beside it, as it is not one of RWKV's own");
   }
-  return {path, Container::kSafetensors, Metadata::FromJsonFile(folder / kConfigFile),
+  return {path, Container::kHuggingFace, Metadata::FromJsonFile(folder / kConfigFile),
           std::move(tensors)};
 }
 

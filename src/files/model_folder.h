@@ -1,6 +1,7 @@
 // The files of a Hugging Face model folder.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <set>
 #include <string>
@@ -13,6 +14,15 @@ constexpr const char* kShardIndexFile = "model.safetensors.index.json";
 // Read if the folder has no safetensors.
 constexpr const char* kPyTorchWeightsFile = "pytorch_model.bin";
 constexpr const char* kPyTorchShardIndexFile = "pytorch_model.bin.index.json";
+
+constexpr const char* kWorldVocabularyFile = "rwkv_vocab_v20230424.txt";
+// The names that a tokenizer may have, best first.
+constexpr std::array kTokenizerFiles = {"tokenizer.json", kWorldVocabularyFile, "tokenizer.model",
+                                        "vocab.txt"};
+constexpr const char* kTokenizerConfigFile = "tokenizer_config.json";
+constexpr const char* kGenerationConfigFile = "generation_config.json";
+constexpr const char* kTemplateConfigFile = "chat_template.json";
+constexpr const char* kTemplateFile = "chat_template.jinja";
 
 bool IsFolder(const std::filesystem::path& path);
 // Whether the path exists. A broken link does, so that opening it names the real fault.

@@ -10,7 +10,7 @@
 
 namespace weft {
 
-// These take a file that DetectContainer has recognized.
+// These take a file that DetectEncoding has recognized.
 ModelFile ReadGguf(const std::shared_ptr<const MappedFile>& file);
 ModelFile ReadRwkvBin(const std::shared_ptr<const MappedFile>& file);
 std::vector<FileTensor> ReadSafetensors(const std::shared_ptr<const MappedFile>& file);

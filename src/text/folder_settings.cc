@@ -73,13 +73,13 @@ void ReadFolderSettings(const std::filesystem::path& folder, TokenizerDefinition
       definition.vocabulary.AddEndToken(*end);
     }
   }
-  if (const auto config = ReadJsonIfListed(folder / "chat_template.json")) {
+  if (const auto config = ReadJsonIfListed(folder / kTemplateConfigFile)) {
     ReadTemplateKey(*config, conventions);
   }
-  if (const auto path = folder / "chat_template.jinja"; IsListed(path)) {
+  if (const auto path = folder / kTemplateFile; IsListed(path)) {
     ReadTemplateFile(path, conventions);
   }
-  auto config = ReadJsonIfListed(folder / "generation_config.json");
+  auto config = ReadJsonIfListed(folder / kGenerationConfigFile);
   if (config) {
     conventions.sampling = ReadGenerationConfig(*config);
   } else {

@@ -10,8 +10,6 @@
 
 namespace weft {
 
-constexpr std::string_view kTokenizerConfigFile = "tokenizer_config.json";
-
 std::optional<Metadata> ReadJsonIfListed(const std::filesystem::path& path);
 
 // Adds the end tokens, the chat template and the sampling defaults.

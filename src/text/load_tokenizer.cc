@@ -1,6 +1,5 @@
 // Finds out what kind of tokenizer a path or a model holds.
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -20,11 +19,6 @@ namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kWorldFile = "rwkv_vocab_v20230424.txt";
-// The names that a folder's tokenizer may have, best first.
-constexpr auto kFileNames =
-    std::to_array<std::string_view>({"tokenizer.json", kWorldFile, "tokenizer.model", "vocab.txt"});
 
 // Skips a byte-order mark and blank space.
 std::string_view SkipToContent(std::string_view text) {
@@ -52,7 +46,7 @@ TokenizerDefinition ReadByContent(const MappedFile& file) {
 FoundDefinition ReadFile(const MappedFile& file) {
   TokenizerDefinition definition = ReadByContent(file);
   const fs::path path(file.path());
-  if (std::ranges::count(kFileNames, path.filename().native()) > 0) {
+  if (std::ranges::count(kTokenizerFiles, path.filename().native()) > 0) {
     ReadFolderSettings(path.parent_path(), definition);
   }
   definition.vocabulary.AddEndTokensByName();
@@ -60,7 +54,7 @@ FoundDefinition ReadFile(const MappedFile& file) {
 }
 
 std::optional<FoundDefinition> ReadFolder(const fs::path& folder) {
-  for (const std::string_view name : kFileNames) {
+  for (const std::string_view name : kTokenizerFiles) {
     if (IsListed(folder / name)) return ReadFile(MappedFile(folder / name));
   }
   for (const char* name : {"vocab.json", "tekken.json"}) {
@@ -77,7 +71,8 @@ std::optional<FoundDefinition> ReadBesideRwkv(const ModelFile& model) {
   const std::vector<size_t>& shape = model.GetTensor("emb.weight").shape;
   const size_t rows = shape.empty() ? 0 : shape[0];
   if (rows != 65536 && rows != 50277 && rows != 50304) return std::nullopt;
-  const auto path = model.FindCompanion(rows == 65536 ? kWorldFile : "20B_tokenizer.json");
+  const auto path =
+      model.FindCompanion(rows == 65536 ? kWorldVocabularyFile : "20B_tokenizer.json");
   return path ? std::optional(ReadFile(MappedFile(*path))) : std::nullopt;
 }
 
@@ -91,7 +86,7 @@ std::unique_ptr<Tokenizer> Make(std::optional<FoundDefinition> found) {
 
 std::optional<FoundDefinition> FindDefinition(const ModelFile& model) {
   const fs::path path(model.path());
-  if (model.container() == Container::kSafetensors) {
+  if (model.container() == Container::kHuggingFace) {
     return ReadFolder(IsFolder(path) ? path : path.parent_path());
   }
   if (model.container() != Container::kGguf) return ReadBesideRwkv(model);
@@ -108,7 +103,7 @@ std::optional<FoundDefinition> FindDefinition(const std::string& path) {
     RequireValid(found.has_value(), path, ": the folder has no tokenizer.json");
     return found;
   }
-  if (DetectContainer(file.text())) return std::nullopt;
+  if (DetectEncoding(file.text())) return std::nullopt;
   return ReadFile(file);
 }
 

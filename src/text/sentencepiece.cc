@@ -7,6 +7,7 @@
 #include "src/base/error.h"
 #include "src/files/file_error.h"
 #include "src/files/file_limits.h"
+#include "src/files/model_folder.h"
 #include "src/text/folder_settings.h"
 #include "src/text/readers.h"
 

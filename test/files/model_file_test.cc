@@ -88,7 +88,7 @@ TEST(ModelFileTest, ContentsDecideTheContainer) {
     EXPECT_FALSE(file.FindCompanion("tokenizer.json"));
   }
   EXPECT_THAT(containers,
-              ElementsAre(Container::kGguf, Container::kSafetensors, Container::kRwkvBin));
+              ElementsAre(Container::kGguf, Container::kHuggingFace, Container::kRwkvBin));
 }
 
 TEST(ModelFileTest, OneByteShortNamesTheTensorAndBothSizes) {

@@ -77,7 +77,7 @@ std::string Replaced(std::string_view text, std::string_view from, std::string_v
 TEST(PyTorchTest, ViewsOfSharedStoragesHaveTheValuesThatPyTorchLoads) {
   for (const std::string_view pickle : {kProtocol2, kProtocol4}) {
     const ModelFile file = ModelFile::Open(WriteTemporaryFile("model", ZipBytes(Entries(pickle))));
-    EXPECT_EQ(file.container(), Container::kPyTorch);
+    EXPECT_EQ(file.container(), Container::kStateDictionary);
     EXPECT_EQ(file.tensors().size(), 4);
     EXPECT_THAT(Values(file.GetTensor("emb.weight")), ElementsAre(0, 1, 2, 3, 4, 5));
     EXPECT_THAT(file.GetTensor("turned").shape, ElementsAre(3, 2));

@@ -5,7 +5,7 @@
 #include "src/files/atomic_file.h"
 #include "src/files/gguf_metadata.h"
 #include "src/text/chat.h"
-#include "src/text/gguf_vocabulary.h"
+#include "src/text/gguf_writer.h"
 #include "test/text/checks.h"
 
 namespace weft {

@@ -107,7 +107,7 @@ std::string_view DetectRwkv(Importer& importer) {
   const auto type = importer.config().Get<std::string_view>("model_type", "");
   if (importer.file().container() == Container::kRwkvBin) {
     ImportBinHeader(importer);
-  } else if (importer.file().container() == Container::kPyTorch) {
+  } else if (importer.file().container() == Container::kStateDictionary) {
     MeasureStateDictionary(importer);
   } else if (type == "rwkv7") {
     ImportFlaConfig(importer);
@@ -146,7 +146,7 @@ void ImportRwkv(Importer& importer, const std::function<void(const Mixers&)>& im
   importer.Set(kContext, kNominalContext);
   importer.Set(kHeads, size_t{0});
   importer.Set(kFeedForwardWidth, importer.Outputs("blk.0.channel_mix_key"));
-  if (container == Container::kPyTorch) RefuseUnreadTensors(importer);
+  if (container == Container::kStateDictionary) RefuseUnreadTensors(importer);
 }
 
 void CopyShares(const Mapping& mixer, std::string_view prefix, std::string_view letters) {

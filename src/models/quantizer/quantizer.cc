@@ -13,7 +13,7 @@
 #include "src/models/quantizer/tensor_writer.h"
 #include "src/models/weights/weight_shares.h"
 #include "src/models/weights/weight_types.h"
-#include "src/text/gguf_vocabulary.h"
+#include "src/text/gguf_writer.h"
 
 namespace weft::models {
 namespace {

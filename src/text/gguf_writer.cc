@@ -1,4 +1,4 @@
-#include "src/text/gguf_vocabulary.h"
+#include "src/text/gguf_writer.h"
 
 #include <algorithm>
 #include <optional>
