@@ -17,8 +17,8 @@ constexpr const char* kPyTorchShardIndexFile = "pytorch_model.bin.index.json";
 
 constexpr const char* kWorldVocabularyFile = "rwkv_vocab_v20230424.txt";
 // The names that a tokenizer may have, best first.
-constexpr std::array kTokenizerFiles = {"tokenizer.json", kWorldVocabularyFile, "tokenizer.model",
-                                        "vocab.txt"};
+constexpr std::array<const char*, 4> kTokenizerFiles = {"tokenizer.json", kWorldVocabularyFile,
+                                                        "tokenizer.model", "vocab.txt"};
 constexpr const char* kTokenizerConfigFile = "tokenizer_config.json";
 constexpr const char* kGenerationConfigFile = "generation_config.json";
 constexpr const char* kTemplateConfigFile = "chat_template.json";

@@ -45,8 +45,8 @@ TEST(Folder, MayHoldOnlySentencePiecesModel) {
 TEST(SentencePiece, RefusesByNameAndSurvivesAnyCut) {
   for (const auto& [model, cause] :
        Files{{SentencePieceModel(1), "model_type"},
-             {SentencePieceModel(2, Sized(1, "x")), "remove_extra"},
-             {SentencePieceModel(2, Sized(2, "x")), "normalization"}}) {
+             {SentencePieceModel(2, SizedField(1, "x")), "remove_extra"},
+             {SentencePieceModel(2, SizedField(2, "x")), "normalization"}}) {
     const std::string& file = model;
     ExpectFailure([&] { LoadContents(file); }, weft_status_unsupported_parameter, cause);
   }

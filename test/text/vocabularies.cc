@@ -9,15 +9,10 @@
 namespace weft {
 namespace {
 
-std::string Sized(int number, std::string_view bytes) {
-  return Concat(std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())},
-                bytes);
-}
-
 std::string Piece(std::string_view text, float score, int type = kNormal) {
   const auto bits = std::bit_cast<std::array<char, 4>>(score);
-  return Sized(
-      1, Concat(Sized(1, text), "\x15", std::string_view(bits.data(), 4), IntegerField(3, type)));
+  return SizedField(1, Concat(SizedField(1, text), "\x15", std::string_view(bits.data(), 4),
+                              IntegerField(3, type)));
 }
 
 }  // namespace
@@ -55,13 +50,18 @@ std::string IntegerField(int number, int value) {
   return {static_cast<char>(number << 3), static_cast<char>(value)};
 }
 
+std::string SizedField(int number, std::string_view bytes) {
+  return Concat(std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())},
+                bytes);
+}
+
 std::string SentencePieceModel(int algorithm, const std::string& normalizer) {
   std::string model = Piece("<unk>", 0, 2) + Piece("<s>", 0, kControl) +
                       Piece("</s>", 0, kControl) + Piece("▁", -5) + Piece("a", -5) +
                       Piece("b", -5) + Piece("▁a", -2) + Piece("ab", -1) +
                       Piece("<b>", 0, kUserDefined);
   for (int byte = 0; byte < 256; ++byte) model += Piece("<0x" + Hex(byte) + ">", 0, 6);
-  return model + Sized(2, IntegerField(3, algorithm)) + Sized(3, normalizer);
+  return model + SizedField(2, IntegerField(3, algorithm)) + SizedField(3, normalizer);
 }
 
 }  // namespace weft

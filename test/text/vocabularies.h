@@ -35,8 +35,9 @@ std::string SentencePieceJson();
 // `changes` is a JSON merge patch.
 std::string Patch(std::string_view file, std::string_view changes);
 
-// A field of a protocol buffer, for a number below 16 and a value below 128.
+// Fields of a protocol buffer, for numbers below 16 and values or sizes below 128.
 std::string IntegerField(int number, int value);
+std::string SizedField(int number, std::string_view bytes);
 
 // Byte n has the id n + 9.
 std::string SentencePieceModel(int algorithm = 2,
