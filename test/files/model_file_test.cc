@@ -166,7 +166,8 @@ TEST(ModelFileTest, RefusesTooManyTensorsAndLongNamesAndHighRanks) {
       ExpectRefused(contents, kInvalid, cause);
     }
   }
-  const std::vector<TestTensor> many(kMaxTensors + 1, Counting("a", {1}));
+  std::vector<TestTensor> many;
+  while (many.size() <= kMaxTensors) many.push_back(Counting(Concat(many.size()), {1}));
   ExpectRefused(GgufBytes({}, many), kInvalid, "the tensor count is 32769");
   ExpectRefused(RwkvBinBytes(kRwkvHeader, many), kInvalid, "the tensor count is 32769");
   ExpectRefused(SafetensorsBytes(many), kInvalid, "the number of JSON values");
