@@ -31,6 +31,8 @@ class TableReader final : public Json::json_sax_t {
   bool number_unsigned(uint64_t value) override {
     if (place_ != kPieces) return Add(value);
     RequireAtMost(tables_.pieces.size() + 1, kMaxVocabularySize, "the number of tokens");
+    piece_bytes_ =
+        RequireAtMost(piece_bytes_ + key_.size(), kMaxVocabularyBytes, "the size of all tokens");
     Hold(sizeof(tables_.pieces[0]));
     tables_.pieces.push_back({Keep(key_), value});
     return true;
@@ -143,6 +145,7 @@ class TableReader final : public Json::json_sax_t {
   std::string section_;  // The last key of the outermost object.
   std::string key_;
   Place place_ = kTree;
+  size_t piece_bytes_ = 0;
   size_t held_ = 0;
 };
 

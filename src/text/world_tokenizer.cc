@@ -6,7 +6,6 @@
 
 #include "src/base/error.h"
 #include "src/files/file_error.h"
-#include "src/files/file_limits.h"
 #include "src/files/printable.h"
 #include "src/text/trie.h"
 #include "src/text/unicode.h"
@@ -127,6 +126,7 @@ bool LooksLikeWorldVocabulary(std::string_view text) {
 }
 
 TokenizerDefinition ReadWorldVocabulary(std::string_view text) {
+  RequireAtMost(text.size(), kMaxVocabularyBytes, "the size of a World vocabulary");
   TokenizerDefinition definition = StartWorldDefinition();
   const bool has_ids = !text.starts_with(kFirstLiteral);
   if (!has_ids) text.remove_prefix(kFirstLiteral.size());
@@ -142,7 +142,6 @@ TokenizerDefinition ReadWorldVocabulary(std::string_view text) {
 }
 
 std::string UnescapePython(std::string_view text, bool is_bytes) {
-  RequireAtMost(text.size(), kMaxStringBytes, "the size of a token's literal");
   std::string bytes;
   for (size_t backslash = 0; (backslash = text.find('\\')) != std::string_view::npos;) {
     bytes += text.substr(0, backslash);

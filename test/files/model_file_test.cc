@@ -170,7 +170,7 @@ TEST(ModelFileTest, RefusesTooManyTensorsAndLongNamesAndHighRanks) {
   while (many.size() <= kMaxTensors) many.push_back(Counting(Concat(many.size()), {1}));
   ExpectRefused(GgufBytes({}, many), kInvalid, "the tensor count is 32769");
   ExpectRefused(RwkvBinBytes(kRwkvHeader, many), kInvalid, "the tensor count is 32769");
-  ExpectRefused(SafetensorsBytes(many), kInvalid, "the number of JSON values");
+  ExpectRefused(SafetensorsBytes(many), kInvalid, "the tensor count is 32769");
 }
 
 TEST(ModelFileTest, TypeThatWeftLacksFailsOnlyWhenUsed) {

@@ -200,6 +200,16 @@ TEST(JsonTokenizer, RefusesFilesPastTheLimits) {
   std::filesystem::resize_file(path, kMaxMetadataBytes + 1);
   ExpectFailure([&] { LoadTokenizer(path); }, weft_status_file_invalid, "the tokenizer's size");
 
+  WriteFile(path, WorldFile({}));
+  std::filesystem::resize_file(path, kMaxVocabularyBytes + 1);
+  ExpectFailure([&] { LoadTokenizer(path); }, weft_status_file_invalid,
+                "size of a World vocabulary");
+
+  std::string pieces = R"({"model": {"vocab": {)";
+  while (pieces.size() < kMaxVocabularyBytes + 4096)
+    pieces += '"' + std::string(1 << 19, 'a') + R"(": 0,)";
+  ExpectFailure([&] { LoadContents(pieces); }, weft_status_file_invalid, "the size of all tokens");
+
   WriteFile(path, Patch(kByteLevelJson, R"({"model": {"vocab": {"x": 2000}}})"));
   std::vector<int> ids(kMaxEndTokens + 1);
   std::iota(ids.begin(), ids.end(), 0);
