@@ -80,7 +80,7 @@ struct OpposedGroup {
       hn::StoreMaskBits(kI32, negates, reinterpret_cast<uint8_t*>(&bits));
       negated |= bits << v * kLanes;
     }
-    seeds[0] = -SumOf(total);
+    seeds[0] = SumOf(hn::Neg(total));  // Lanes may wrap, as they do for NaN.
 
     // From bits 1 and 3 of each nibble to the low bits of each byte.
     negated = (negated >> 1 & 0x11111111) | (negated >> 2 & 0x22222222);
