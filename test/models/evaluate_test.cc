@@ -207,16 +207,16 @@ TEST(Evaluate, ASequenceWithNanLogitsFailsAloneUntilItIsReset) {
   ExpectFailureUntilReset(TestModel(rwkv.WriteBin()));
 }
 
-TEST(Evaluate, ValuesBeyondF16PointToTheF32Cache) {
-  RandomLlama llama;
-  for (float& weight : llama.weights.tensors["model.layers.1.self_attn.v_proj.weight"].values) {
-    weight *= 1e6;
+TEST(Evaluate, AnInfiniteLogitOfEitherSignFailsItsSequence) {
+  for (const float infinity : {INFINITY, -INFINITY}) {
+    RandomRwkv rwkv(RwkvVersion::k7);
+    rwkv.weights.tensors["head.weight"].values.back() = infinity;
+    const TestModel model(rwkv.WriteBin());
+    const OwnedSequence sequence = model.NewSequence();
+    EXPECT_TRUE(FailedWith(Guard([&] { model.Append(sequence, std::vector{1}); }),
+                           weft_status_not_finite, "the logits at position 0 are not finite"));
+    EXPECT_TRUE(InfoOf(sequence).failed);
   }
-  const std::string path = llama.WriteFolder();
-  const std::vector<int32_t> tokens = {1, 2, 3};
-  EXPECT_TRUE(FailedWith(Guard([&] { TestModel(path).Logits(tokens); }), weft_status_not_finite,
-                         "f32 cache"));
-  EXPECT_NO_THROW(TestModel(path, kPrecise).Logits(tokens));
 }
 
 }  // namespace

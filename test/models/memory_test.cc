@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <utility>
 
 #include "test/models/random_rwkv.h"
 #include "test/models/random_transformer.h"
@@ -62,6 +63,21 @@ TEST_F(Memory, DecodingWithinAPageAllocatesNothing) {
     for (size_t i = 71; i < 128; ++i) model.Append(sequence, {&prompt[i], 1});
     EXPECT_EQ(allocations, before) << path;
   }
+}
+
+TEST_F(Memory, ALoadThatRunsOutOfMemoryLeaksNothing) {
+  const size_t held = sizes.size();
+  size_t failures = 0;
+  for (;; ++failures) {
+    failing_allocation = allocations + failures + 1;
+    const weft_status status = Guard([&] { TestModel(paths[0]).NewSequence(); });
+    const bool has_failed = allocations >= std::exchange(failing_allocation, 0);
+    ASSERT_EQ(status, has_failed ? weft_status_out_of_memory : weft_status_success)
+        << failures << ": " << weft_last_error();
+    ASSERT_EQ(sizes.size(), held) << failures;
+    if (!has_failed) break;
+  }
+  EXPECT_GT(failures, 0);
 }
 
 TEST_F(Memory, ACallThatRunsOutOfMemoryChangesNothing) {
