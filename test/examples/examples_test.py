@@ -11,7 +11,8 @@ MODEL = "models/bundled.gguf"
 
 
 def run(example, *arguments):
-    return subprocess.run([f"examples/{example}", *arguments], capture_output=True, check=False)
+    command = [f"examples/{example}", *arguments]
+    return subprocess.run(command, capture_output=True, check=False, timeout=250)
 
 
 def output(example, *arguments):

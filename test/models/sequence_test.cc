@@ -1,11 +1,13 @@
 // Cloning, rewinding, saving and cancelling: each must give the bits of a fresh run.
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
+#include <csignal>
+#include <functional>
 #include <random>
 #include <thread>
 
@@ -15,6 +17,7 @@
 #include "test/models/sequences.h"
 #include "test/models/test_model.h"
 #include "test/support/compare.h"
+#include "test/support/guarded.h"
 
 namespace weft::test {
 namespace {
@@ -170,34 +173,59 @@ TEST_P(AnyState, SurvivesAnyMixOfOperations) {
   }
 }
 
-TEST_P(AnyState, StopsBetweenChunksWhenAnotherThreadCancels) {
+// Cancels a model from a signal handler, at the moment when something writes to `page`.
+class Tripwire {
+ public:
+  Tripwire(weft_llm_model_t model, float* page) {
+    model_ = model;
+    page_ = page;
+    struct sigaction action {};
+    action.sa_handler = [](int /*signal*/) {
+      weft_llm_cancel(model_);
+      mprotect(page_, 1, PROT_READ | PROT_WRITE);
+    };
+    action.sa_flags = SA_RESETHAND;  // Any other fault is a real one.
+    sigaction(SIGSEGV, &action, &previous_);
+    EXPECT_EQ(mprotect(page, 1, PROT_READ), 0);
+  }
+  ~Tripwire() { sigaction(SIGSEGV, &previous_, nullptr); }
+  Tripwire(const Tripwire&) = delete;
+  Tripwire& operator=(const Tripwire&) = delete;
+
+ private:
+  static inline weft_llm_model_t model_;
+  static inline float* page_;
+  struct sigaction previous_ {};
+};
+
+TEST_P(AnyState, StopsBetweenChunksWhenASignalHandlerOrAnotherThreadCancels) {
   const std::vector<float> expected = model.Logits(text);
-  std::vector<float> logits(expected.size());
-  size_t taken = 0;
-  // Whenever the request arrives, the result must be right. Try until it arrives in mid-call.
-  for (std::chrono::microseconds delay(100); taken % text.size() == 0;
-       delay = taken == 0 ? 2 * delay : delay / 3 + std::chrono::microseconds(1)) {
+  const Guarded<float> logits(expected.size(), Edge::kStart);
+  // Whenever the request arrives, the result must be right. Returns the tokens taken.
+  const auto evaluate = [&](const std::function<void()>& on_other_thread) {
     const std::array sequences = {Start({}), Start({})};
     const std::array<weft_llm_request, 2> requests = {
         {{sequences[0].get(), text.size(), text.data(), weft_llm_output_all, logits.data()},
          {sequences[1].get(), 1, other.data()}}};
-    std::thread canceller([&] {
-      std::this_thread::sleep_for(delay);
-      weft_llm_cancel(model.get());
-    });
+    std::thread thread(on_other_thread);
     const weft_status status = weft_llm_evaluate(model.get(), 2, requests.data());
-    canceller.join();
-    ASSERT_EQ(weft_llm_resume(model.get()), weft_status_success);
+    thread.join();
+    ThrowIfFailed(weft_llm_resume(model.get()));
 
-    taken = InfoOf(sequences[0]).length;
+    const size_t taken = InfoOf(sequences[0]).length;
     const bool whole = taken == text.size();
-    ASSERT_EQ(status, whole ? weft_status_success : weft_status_cancelled);
-    ASSERT_TRUE(whole || taken % 48 == 0);
-    ASSERT_TRUE(Holds(sequences[0], text.first(taken)));
-    ASSERT_TRUE(Holds(sequences[1], other.first(whole ? 1 : 0)));
-    ASSERT_TRUE(SameBits(std::span(logits).first(taken * kVocabulary),
-                         std::span(expected).first(taken * kVocabulary)));
-  }
+    EXPECT_EQ(status, whole ? weft_status_success : weft_status_cancelled);
+    EXPECT_TRUE(whole || taken % 48 == 0);
+    EXPECT_TRUE(Holds(sequences[0], text.first(taken)));
+    EXPECT_TRUE(Holds(sequences[1], other.first(whole ? 1 : 0)));
+    EXPECT_TRUE(
+        SameBits({logits.data(), taken * kVocabulary}, {expected.data(), taken * kVocabulary}));
+    return taken;
+  };
+  evaluate([&] { weft_llm_cancel(model.get()); });
+  // 128 KiB is a whole number of pages, and lies in the logits of token 468: the tenth chunk.
+  const Tripwire tripwire(model.get(), logits.data() + (128 << 10) / sizeof(float));
+  EXPECT_EQ(evaluate([] {}), 480);
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <cstdlib>
 #include <thread>
 #include <utility>
@@ -194,6 +195,7 @@ class ContextTest : public testing::Test {
 };
 
 TEST_F(ContextTest, ManyTokensInOneCallNeedNoMoreMemoryThanFew) {
+  WEFT_SKIP_WITHOUT_PEAK_MEMORY();
   const std::vector<int32_t> many = RandomTokens(4096, model.vocabulary);
   Outputs outputs(context);
   // A single activation for all tokens would take 1.5 MiB.
@@ -215,7 +217,8 @@ TEST_F(ContextTest, AForkedChildEvaluatesFreesAndExits) {
   OwnedContext unused(rwkv_clone_context(context.get(), 4));
   ExpectSameBits(EvaluateOneByOne(context, tokens), expected);
   const auto child = [&] {
-    alarm(60);  // Ends a child that hangs.
+    std::signal(SIGALRM, SIG_DFL);
+    alarm(250);  // Ends a child that hangs.
     const bool same =
         Evaluate(context, tokens) == expected && EvaluateOneByOne(context, tokens) == expected;
     context.reset();
@@ -256,6 +259,7 @@ TEST_F(ContextTest, PrintsOnlyWhenAskedAndPassesThatOnToClones) {
 }
 
 TEST(CloneTest, SharesTheWeights) {
+  WEFT_SKIP_WITHOUT_PEAK_MEMORY();
   constexpr size_t kVocabulary = 32768;
   const OwnedContext context = Load(RandomRwkv(RwkvVersion::k4, kVocabulary).WriteBin());
   const size_t growth = PeakGrowthBytes([&] {

@@ -178,6 +178,7 @@ TEST_F(FilesTest, RowsThatAreNoWholeBlocksKeepTheirTypeAndAreListed) {
 }
 
 TEST_F(FilesTest, ALargeMatrixIsQuantizedInLittleMemory) {
+  WEFT_SKIP_WITHOUT_PEAK_MEMORY();
   // Whole numbers up to 127 are exact in Q8_0, and the period divides no slice.
   std::vector<float> values(size_t{4097} * 4000);
   for (size_t i = 0; i < values.size(); ++i) values[i] = i % 32 == 0 ? 127 : i % 113;

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,8 +15,9 @@
 #include <vector>
 
 #include "rwkv.h"
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
 #include "test/files/paths.h"
+#include "weft.hpp"
 
 namespace weft::test {
 
@@ -52,7 +55,15 @@ inline Outputs Evaluate(const OwnedContext& context, std::span<const int32_t> to
   return outputs;
 }
 
-// How far `action` raises the process's resident memory at its peak.
+inline bool ResetPeakMemory() {
+  return static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);
+}
+
+#define WEFT_SKIP_WITHOUT_PEAK_MEMORY() \
+  if (!ResetPeakMemory()) GTEST_SKIP() << "this system cannot reset a process's peak memory"
+
+// How far `action` raises the process's resident memory at its peak. It gets one CPU and small
+// pages, or the figure would follow the machine's cores and its setting for huge pages.
 inline size_t PeakGrowthBytes(const auto& action) {
   const auto peak = [] {
     std::ifstream status("/proc/self/status");
@@ -63,10 +74,18 @@ inline size_t PeakGrowthBytes(const auto& action) {
     EXPECT_TRUE(status >> kibibytes);
     return kibibytes << 10;
   };
-  EXPECT_TRUE(std::ofstream("/proc/self/clear_refs") << "5" << std::flush);  // Resets the peak.
+  cpu_set_t all{};
+  cpu_set_t one{};
+  EXPECT_EQ(sched_getaffinity(0, sizeof(all), &all), 0);
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof(one), &one);
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  EXPECT_TRUE(ResetPeakMemory());
   const size_t before = peak();
   action();
-  return std::max(peak(), before) - before;
+  const size_t after = peak();
+  sched_setaffinity(0, sizeof(all), &all);
+  return std::max(after, before) - before;
 }
 
 }  // namespace weft::test

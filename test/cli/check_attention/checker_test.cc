@@ -30,7 +30,8 @@ constexpr const char* kFiles[] = {
 std::string Generate(const std::string& options = "") {
   std::string folder = MakeTemporaryFolder();
   const std::string command =
-      Concat("/usr/bin/python3 test/cli/check_attention/make_dump.py '", folder, "' ", options);
+      Concat("timeout 250 /usr/bin/python3 test/cli/check_attention/make_dump.py '", folder, "' ",
+             options);
   Require(std::system(command.c_str()) == 0, "this failed: ", command);
   return folder;
 }
