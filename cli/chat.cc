@@ -13,9 +13,13 @@
 #include "cli/io.h"
 #include "cli/line_reader.h"
 #include "cli/loaded_model.h"
+#include "cli/terminal/print.h"
 
 namespace weft::cli {
 namespace {
+
+constexpr const char* kKeys =
+    "Ctrl-C stops an answer, \\ continues a line, /reset starts over, Ctrl-D leaves.\n\n";
 
 OwnedStream CreateChat(const LoadedModel& model, const ChatFlags& flags) {
   weft_llm_tokenizer_t tokenizer = model.Tokenizer();
@@ -103,17 +107,17 @@ void Chat(const ModelFlags& model, const ChatFlags& flags) {
   const LoadedModel loaded(model, LoadedModel::Use::kText);
   LineReader reader;
   std::optional<Conversation> conversation(std::in_place, loaded, flags, reader.is_terminal());
-  if (reader.is_terminal()) {
-    std::fputs(
-        "Ctrl-C stops an answer, \\ continues a line, /reset starts over, Ctrl-D leaves.\n\n",
-        stderr);
-  }
-  while (const std::optional<std::string> turn = reader.Read()) {
-    if (turn == "/exit") break;
-    if (turn == "/reset") {
+  if (reader.is_terminal()) std::fputs(kKeys, stderr);
+  while (const std::optional<std::string> line = reader.Read()) {
+    const std::string turn = AsUtf8(*line);
+    const std::string command = turn.substr(0, turn.find_last_not_of(" \t") + 1);
+    if (command == "/exit") break;
+    if (command == "/reset") {
       conversation.emplace(loaded, flags, reader.is_terminal());
-    } else if (!turn->empty()) {
-      conversation->Answer(*turn);
+    } else if (command == "/help" && reader.is_terminal()) {
+      std::fputs(kKeys, stderr);
+    } else if (!command.empty()) {
+      conversation->Answer(turn);
     }
   }
 }

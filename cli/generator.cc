@@ -7,11 +7,10 @@
 #include <vector>
 
 #include "cli/io.h"
+#include "cli/terminal/print.h"
 
 namespace weft::cli {
 namespace {
-
-using OwnedSampler = Owned<weft_llm_sampler_t, weft_llm_delete_sampler>;
 
 weft_llm_sampling SamplingOf(const GenerationFlags& flags, weft_llm_tokenizer_t tokenizer) {
   weft_llm_sampling defaults{};
@@ -40,7 +39,7 @@ int PrintToken(void* context, int32_t /*token*/, size_t text_size, const char* t
   if (++generated.tokens == 1) generated.first_token_seconds = generated.seconds;
   if (text_size == 0) return 0;
   generated.in_line = text[text_size - 1] != '\n';
-  std::fwrite(text, 1, text_size, stdout);
+  PrintGenerated({text, text_size});
   return std::fflush(stdout);
 }
 

@@ -12,6 +12,7 @@
 
 namespace weft::cli {
 
+using OwnedSampler = Owned<weft_llm_sampler_t, weft_llm_delete_sampler>;
 using OwnedStream = Owned<weft_llm_stream_t, weft_llm_delete_stream>;
 
 // Needs no model, so that a mistake is reported before one loads.
@@ -41,7 +42,7 @@ class Generator {
   weft_llm_model_t model_;
   size_t max_tokens_;
   weft_llm_sampling sampling_;
-  Owned<weft_llm_sampler_t, weft_llm_delete_sampler> sampler_;
+  OwnedSampler sampler_;
   OwnedSequence sequence_;
   OwnedStream stream_;
 };

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "cli/terminal/print.h"
 #include "src/files/file_error.h"
 
 namespace weft::cli {
@@ -35,7 +36,7 @@ bool SameFile(const std::string& a, const std::string& b) {
   return std::filesystem::equivalent(a, b, absent);
 }
 
-std::string ReadText(const TextFlags& flags) {
+std::string ReadBytes(const TextFlags& flags) {
   if (flags.text) return *flags.text;
   if (flags.file.empty()) {
     std::string piped = isatty(STDIN_FILENO) == 0 ? ReadToEnd(stdin, "standard input") : "";
@@ -46,10 +47,28 @@ std::string ReadText(const TextFlags& flags) {
   return ReadToEnd(OpenFile(flags.file, "rb").get(), flags.file);
 }
 
-void Note(const std::string& message) { std::fprintf(stderr, "weft: note: %s\n", message.c_str()); }
+std::string AsUtf8(std::string bytes) {
+  const bool has_wide_mark = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  RequireValid(!has_wide_mark || bytes.find('\0') == std::string::npos,
+               "the text is UTF-16; save it as UTF-8");
+  if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
+  return bytes;
+}
+
+std::string ReadText(const TextFlags& flags) {
+  std::string text = AsUtf8(ReadBytes(flags));
+  if (text.find('\r') != std::string::npos) {
+    Note("the text has CRLF or CR line ends, and the model reads them as they are");
+  }
+  return text;
+}
 
 void Flush(std::FILE* file, const std::string& name) {
   if (std::fflush(file) != 0 || std::ferror(file) != 0) FailWithErrno(name, "write");
+}
+
+void FailInterrupted(const std::string& output) {
+  Fail(weft_status_cancelled, "interrupted; ", output, " was not written");
 }
 
 Output::Output(const std::string& path) : path_(path) {
@@ -57,11 +76,13 @@ Output::Output(const std::string& path) : path_(path) {
   if (std::filesystem::is_other(path, reported_on_opening)) {
     stream_ = OpenFile(path, "wb");
   } else {
+    interruption_.emplace();
     file_.emplace(path);
   }
 }
 
 void Output::Write(std::span<const std::byte> bytes) {
+  if (Interruption::Happened()) FailInterrupted(path_);
   if (file_) return file_->Write(bytes);
   std::fwrite(bytes.data(), 1, bytes.size(), stream_.get());
   Flush(stream_.get(), path_);

@@ -6,6 +6,7 @@
 
 #include "cli/hub/hub.h"
 #include "cli/io.h"
+#include "cli/terminal/print.h"
 #include "src/base/error.h"
 
 namespace weft::cli {
@@ -24,13 +25,23 @@ weft_llm_model_options OptionsOf(const ModelFlags& flags) {
 }
 
 std::string FindBundledModel() {
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  std::string path = prefix / "share/weft/bundled.gguf";
-  if (!fs::exists(path)) {
-    Fail(weft_status_file_unreadable, "the bundled model is not installed at ", path,
+  const fs::path command = fs::read_symlink("/proc/self/exe");
+  std::string built = command.string() + ".runfiles/weft/models/bundled.gguf";
+  if (fs::exists(built)) return built;
+  std::string installed = command.parent_path().parent_path() / "share/weft/bundled.gguf";
+  if (!fs::exists(installed)) {
+    Fail(weft_status_file_unreadable, "the bundled model is not installed at ", installed,
          "; in Weft's source tree it is models/bundled.gguf");
   }
-  return path;
+  return installed;
+}
+
+// OWNER/NAME and a page's address both read as paths whose first folder is missing.
+void RefuseHubNameWithoutScheme(const fs::path& path) {
+  if (!path.has_parent_path() || fs::exists(*path.begin())) return;
+  Fail(weft_status_file_unreadable, path.string(),
+       ": cannot open the file: No such file or directory; a model on Hugging Face is named "
+       "hf:OWNER/NAME[/FILE]");
 }
 
 }  // namespace
@@ -41,11 +52,13 @@ size_t ThreadCount(const ModelFlags& flags) {
 
 std::string FindModel(const std::string& name) {
   if (name == "bundled" && !fs::exists(name)) return FindBundledModel();
-  return ResolveModelPath(name);
+  std::string path = ResolveModelPath(name);
+  RefuseHubNameWithoutScheme(path);
+  return path;
 }
 
-OwnedTokenizer OpenTokenizer(const std::string& name) {
-  return CreateOwned<OwnedTokenizer>(weft_llm_load_tokenizer, FindModel(name).c_str());
+OwnedTokenizer OpenTokenizer(const std::string& path) {
+  return CreateOwned<OwnedTokenizer>(weft_llm_load_tokenizer, path.c_str());
 }
 
 std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view text, uint32_t flags) {
@@ -63,9 +76,11 @@ std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view tex
 }
 
 LoadedModel::LoadedModel(const ModelFlags& flags, Use use, SharedPool pool)
-    : path_(FindModel(flags.model)), pool_(pool ? std::move(pool) : CreatePool(flags)) {
+    : path_(FindModel(flags.model)),
+      tokenizer_path_(FindModel(flags.tokenizer)),
+      pool_(pool ? std::move(pool) : CreatePool(flags)) {
   const weft_llm_model_options options = OptionsOf(flags);
-  if (!flags.tokenizer.empty()) tokenizer_ = OpenTokenizer(flags.tokenizer);
+  if (!tokenizer_path_.empty()) tokenizer_ = OpenTokenizer(tokenizer_path_);
   weft_llm_model_t model = nullptr;
   if (use == Use::kText && !tokenizer_) {
     tokenizer_ = CreateOwned<OwnedTokenizer>(weft_llm_load_model_and_tokenizer, path_.c_str(),
@@ -87,6 +102,14 @@ weft_llm_tokenizer_t LoadedModel::Tokenizer() const {
 
 OwnedSequence LoadedModel::NewSequence() const {
   return CreateOwned<OwnedSequence>(weft_llm_create_sequence, get());
+}
+
+bool LoadedModel::ComesFrom(const std::string& file) const {
+  const fs::path name = fs::path(file).filename();
+  const bool may_be_part = name.extension() == ".safetensors" || name.extension() == ".json" ||
+                           name.string().starts_with("pytorch_model");
+  return SameFile(file, path_) || SameFile(file, tokenizer_path_) ||
+         (may_be_part && SameFile(file, path_ / name));
 }
 
 }  // namespace weft::cli

@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
 #include "src/models/thread_pool.h"
+#include "weft.hpp"
 #include "weft_llm.h"
 
 namespace weft::cli {
@@ -27,7 +28,7 @@ inline SharedPool CreatePool(const ModelFlags& flags) {
 
 // The path for a name, which may be "bundled" or a Hugging Face name.
 std::string FindModel(const std::string& name);
-OwnedTokenizer OpenTokenizer(const std::string& name);
+OwnedTokenizer OpenTokenizer(const std::string& path);
 std::vector<int32_t> Encode(weft_llm_tokenizer_t tokenizer, std::string_view text, uint32_t flags);
 
 class LoadedModel {
@@ -44,9 +45,12 @@ class LoadedModel {
   // Fails if there is none.
   weft_llm_tokenizer_t Tokenizer() const;
   OwnedSequence NewSequence() const;
+  // Whether writing to `file` would replace the model or its tokenizer.
+  bool ComesFrom(const std::string& file) const;
 
  private:
   std::string path_;
+  std::string tokenizer_path_;
   SharedPool pool_;
   Owned<weft_llm_model_t, weft_llm_delete_model> model_;
   weft_llm_model_info info_{};

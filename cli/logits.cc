@@ -29,8 +29,8 @@ std::string NpyHeader(size_t rows, size_t columns) {
 
 void Logits(const ModelFlags& model, const LogitsFlags& flags) {
   if (flags.tokens.empty()) throw UsageError("--tokens needs at least one id");
-  if (SameFile(flags.output, model.model)) throw UsageError("--output names the model itself");
   const LoadedModel loaded(model);
+  if (loaded.ComesFrom(flags.output)) throw UsageError("--output names the model itself");
   const OwnedSequence sequence = loaded.NewSequence();
   const size_t vocabulary = loaded.info().vocabulary_size;
   Output output(flags.output);

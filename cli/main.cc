@@ -8,14 +8,16 @@
 #include <cstdio>
 #include <exception>
 #include <limits>
+#include <new>
 #include <optional>
 #include <random>
 #include <sstream>
 
 #include "cli/commands.h"
 #include "cli/io.h"
+#include "src/base/error.h"
 #include "src/files/printable.h"
-#include "src/models/graph/c_api.h"
+#include "weft.hpp"
 #include "weft_llm.h"
 
 namespace weft::cli {
@@ -25,8 +27,25 @@ constexpr int kExitFailure = 1;
 constexpr int kExitUsage = 2;
 constexpr int kMaxThreads = 1024;
 constexpr const char* kModelHelp =
-    "A GGUF, safetensors, .pth or rwkv.cpp file, a Hugging Face folder, hf:OWNER/NAME[/FILE], or "
-    "bundled";
+    "A GGUF, safetensors, .pth or rwkv.cpp file, or a Hugging Face folder;\n"
+    "hf:OWNER/NAME[/FILE] to download one; or bundled, a toy that cannot chat";
+constexpr const char* kWeightTypes =
+    "f32, f16, bf16, q8_0, q6_k, q5_k_m, q5_1, q5_0, q4_k_m, q4_1, q4_0, iq4_xs, iq4_nl, nuq, "
+    "mxfp4, q3_k_m or q2_k";
+constexpr const char* kFirstSteps = R"(weft SUBCOMMAND --help lists its flags. Examples:
+  weft run -m bundled -p "In the beginning"
+  weft chat -m hf:HuggingFaceTB/SmolLM2-135M-Instruct
+
+Environment:
+  HF_HOME                     Where downloads go; by default ~/.cache/huggingface
+  HF_TOKEN                    The token for a private or gated model
+  HF_HUB_OFFLINE              1 uses only what has been downloaded
+  WEFT_ISA                    Caps the instruction-set tier, as baseline does)";
+
+// Ends a subcommand's help.
+void AddExample(CLI::App& command, const char* arguments, const char* remarks = "") {
+  command.footer(Concat(remarks, "Example:\n  weft ", command.get_name(), " ", arguments));
+}
 
 // CLI11 itself would read "" as 0 and "010" as 8, and let an unsigned -1 wrap.
 template <class T>
@@ -59,15 +78,25 @@ CLI::Option* AddString(CLI::App& app, const char* names, std::optional<std::stri
       ->each([&string](const std::string& text) { string = text; });
 }
 
+// An empty path is mostly an unset variable, and must not pass for an absent flag.
+template <class Paths>
+CLI::Option* AddPath(CLI::App& app, const char* names, Paths& paths, const char* type,
+                     const char* help) {
+  return app.add_option(names, paths, help)->type_name(type)->check([](const std::string& path) {
+    return std::string(path.empty() ? "the name is empty" : "");
+  });
+}
+
 CLI::Option* AddWeightType(CLI::App& command, const char* name, std::string& type,
                            const char* help) {
-  return command.add_option(name, type, help)
+  return command.add_option(name, type, Concat(help, "; one of\n", kWeightTypes))
       ->type_name("TYPE")
       ->check([](const std::string& text) {
         weft_datatype found{};
-        return std::string(weft_find_weight_datatype(text.c_str(), &found) == weft_status_success
-                               ? ""
-                               : weft_last_error());
+        if (weft_find_weight_datatype(text.c_str(), &found) == weft_status_success) {
+          return std::string();
+        }
+        return Concat(Quoted(text), " is not a weight type; take ", kWeightTypes);
       });
 }
 
@@ -84,20 +113,16 @@ void AppendTokens(const CLI::Option& option, std::string list, std::vector<int32
 void AddThreadsAndTokenizer(CLI::App& command, ModelFlags& flags) {
   AddCount(command, "-t,--threads", flags.threads, "Threads; by default, one for each usable core",
            1, kMaxThreads);
-  command
-      .add_option("--tokenizer", flags.tokenizer,
-                  "A tokenizer.json, World vocabulary or GGUF file, in place of the model's own")
-      ->type_name("FILE");
+  AddPath(command, "--tokenizer", flags.tokenizer, "FILE",
+          "A tokenizer.json, World vocabulary or GGUF file, in place of the model's own");
 }
 
 CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFlags& flags) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("-m,--model", flags.model, kModelHelp)->type_name("MODEL")->required();
+  AddPath(command, "-m,--model", flags.model, "MODEL", kModelHelp)->required();
   AddThreadsAndTokenizer(command, flags);
   command.add_flag("--precise", flags.precise, "Keep activations and the KV cache in f32");
-  AddWeightType(
-      command, "--quantize", flags.quantize,
-      "Convert the weights while loading, to a type such as q8_0, q4_k_m, q4_0, nuq or f16");
+  AddWeightType(command, "--quantize", flags.quantize, "Convert the weights while loading");
   AddCount(command, "--chunk", flags.chunk,
            "Tokens that go through the model at once; results do not depend on it", 1);
   return command;
@@ -106,9 +131,8 @@ CLI::App& AddCommand(CLI::App& app, const char* name, const char* help, ModelFla
 void AddText(CLI::App& command, TextFlags& flags) {
   CLI::Option* text = AddString(command, "-p,--prompt", flags.text,
                                 "The text; without -p and -f, it comes from a pipe");
-  command
-      .add_option("-f,--file", flags.file, "A file that holds the text, or - for standard input")
-      ->type_name("FILE")
+  AddPath(command, "-f,--file", flags.file, "FILE",
+          "A file that holds the text, or - for standard input")
       ->excludes(text);
 }
 
@@ -143,6 +167,7 @@ void AddRun(CLI::App& app, ModelFlags& model, RunFlags& flags) {
       app, "run", "Continue a text: the continuation goes to stdout, figures to stderr", model);
   AddText(command, flags.prompt);
   AddGeneration(command, flags.generation, 0);
+  AddExample(command, "-m bundled -p \"In the beginning\" -n 100 --temperature 0");
   command.final_callback([&] { Run(model, flags); });
 }
 
@@ -160,23 +185,22 @@ void AddChat(CLI::App& app, ModelFlags& model, ChatFlags& flags) {
       ->type_name("NAME");
   command.add_flag("--figures", flags.figures, "Print token counts and speeds after each answer");
   AddGeneration(command, flags.generation, 1);
-  command.footer(
-      "Each line is a turn. Ctrl-C stops an answer and keeps the conversation.\n"
-      "The line /reset starts a new one; /exit or Ctrl-D leaves.");
+  AddExample(command, "-m hf:HuggingFaceTB/SmolLM2-135M-Instruct --quantize q8_0 -s \"Be brief\"",
+             "Each line is a turn. Ctrl-C stops an answer and keeps the conversation.\n"
+             "The line /reset starts a new one; /exit or Ctrl-D leaves.\n\n");
   command.final_callback([&] { Chat(model, flags); });
 }
 
 void AddQuantize(CLI::App& app, ModelFlags& model, QuantizeFlags& flags) {
   CLI::App& command = *app.add_subcommand("quantize", "Write a model with weights of another type");
-  command.add_option("IN", model.model, kModelHelp)->type_name("")->required();
-  command.add_option("OUT", flags.output, "A GGUF file, or an rwkv.cpp file if IN is one")
-      ->type_name("")
+  AddPath(command, "IN", model.model, "", kModelHelp)->required();
+  AddPath(command, "OUT", flags.output, "", "A GGUF file, or an rwkv.cpp file if IN is one")
       ->required();
   AddWeightType(command, "--type", model.quantize,
-                "f32, f16, bf16, q8_0, q6_k, q5_k_m, q5_1, q5_0, q4_k_m, q4_1, q4_0, iq4_xs, "
-                "iq4_nl, nuq, mxfp4, q3_k_m or q2_k")
+                "q4_k_m for a small file, q8_0 to stay close to the original")
       ->required();
   AddThreadsAndTokenizer(command, model);
+  AddExample(command, "hf:HuggingFaceTB/SmolLM2-135M-Instruct smollm.gguf --type q4_k_m");
   command.final_callback([&] { Quantize(model, flags); });
 }
 
@@ -187,9 +211,10 @@ void AddLogits(CLI::App& app, ModelFlags& model, LogitsFlags& flags) {
   tokens->type_name("IDS")->required()->expected(1, -1)->allow_extra_args()->take_all();
   tokens->each(
       [tokens, &flags](const std::string& list) { AppendTokens(*tokens, list, flags.tokens); });
-  command.add_option("-o,--output", flags.output, "A NumPy file of f32 [tokens, vocabulary]")
-      ->type_name("FILE.npy")
+  AddPath(command, "-o,--output", flags.output, "FILE.npy",
+          "A NumPy file of f32 [tokens, vocabulary]")
       ->required();
+  AddExample(command, "-m bundled --tokens 73,110,32 -o logits.npy");
   command.final_callback([&] { Logits(model, flags); });
 }
 
@@ -198,7 +223,12 @@ void AddTokenize(CLI::App& app, ModelFlags& model, TextFlags& flags) {
       AddCommand(app, "tokenize",
                  "Print a text's token ids, with no begin token and no control tokens", model);
   command.get_option("-m")->description("A model, or a tokenizer's file");
+  // Every model command takes these, but here they change nothing.
+  for (const char* name : {"--threads", "--precise", "--quantize", "--chunk"}) {
+    command.get_option(name)->group("");
+  }
   AddText(command, flags);
+  AddExample(command, "-m hf:HuggingFaceTB/SmolLM2-135M-Instruct -p \"Hello, world\"");
   command.final_callback([&] { Tokenize(model, flags); });
 }
 
@@ -219,6 +249,7 @@ void AddBench(CLI::App& app, ModelFlags& model, BenchFlags& flags) {
           ->excludes(json);
   command.add_flag("--nodes", flags.nodes, "Profile each node, with its task count")
       ->needs(profile);
+  AddExample(command, "-m bundled -p 128 -n 32 --quantize q4_0");
   command.final_callback([&] { Bench(model, flags); });
 }
 
@@ -226,15 +257,13 @@ void AddPerplexity(CLI::App& app, ModelFlags& model, PerplexityFlags& flags) {
   CLI::App& command =
       AddCommand(app, "perplexity", "Measure how well models predict a text", model);
   command.remove_option(command.get_option("-m"));
-  command.add_option("-m,--model", flags.models, "One or more models with the same vocabulary")
-      ->type_name("MODEL")
+  AddPath(command, "-m,--model", flags.models, "MODEL",
+          "One or more models with the same vocabulary, named as for `weft run`")
       ->required();
   AddText(command, flags.text);
-  command
-      .add_option("--reference", flags.reference,
-                  "Adds KL divergence and top-1 agreement; runs precise, and --quantize does not "
-                  "apply to it")
-      ->type_name("MODEL");
+  AddPath(command, "--reference", flags.reference, "MODEL",
+          "Adds KL divergence and top-1 agreement; runs precise, and --quantize does not "
+          "apply to it");
   AddCount(command, "-c,--context", flags.context,
            "Tokens in each window of the text; by default 512, or the model's limit", 2);
   AddCount(command, "-n,--max-tokens", flags.max_tokens, "Read only this many tokens of the text",
@@ -242,13 +271,12 @@ void AddPerplexity(CLI::App& app, ModelFlags& model, PerplexityFlags& flags) {
   CLI::Option* half =
       command.add_flag("--second-half", flags.second_half,
                        "Score only the second half of whole windows, as llama-perplexity does");
-  command
-      .add_option("--save", flags.save,
-                  "Write the predictions of the reference, or else of the first model, for "
-                  "llama-perplexity's --kl-divergence-base")
-      ->type_name("FILE")
+  AddPath(command, "--save", flags.save, "FILE",
+          "Write the predictions of the reference, or else of the first model, for "
+          "llama-perplexity's --kl-divergence-base")
       ->needs(half);
   command.add_flag("--json", flags.json, "Print a line of JSON for each model, in order");
+  AddExample(command, "-m bundled --quantize q4_0 --reference bundled -f text.txt");
   command.final_callback([&] { Perplexity(model, flags); });
 }
 
@@ -257,23 +285,48 @@ void AddInfo(CLI::App& app, ModelFlags& model) {
       AddCommand(app, "info",
                  "Show the tier and threads, and a model's architecture, types and memory", model);
   command.get_option("-m")->required(false);
+  AddExample(command, "-m bundled --quantize q4_k_m");
   command.final_callback([&] { Info(model); });
 }
 
 void AddCheckAttention(CLI::App& app, CheckAttentionFlags& flags) {
   CLI::App& command = *app.add_subcommand(
       "check-attention", "Compare a dump of attention's stages with the kernel's own");
-  command.add_option("DIR", flags.folder, "A folder of XQA's raw files")->type_name("")->required();
+  AddPath(command, "DIR", flags.folder, "",
+          "The nine files that RefChecker writes in TensorRT-LLM's XQA, such "
+          "as\nq_8x32x32_f16.bin; --write needs only those of q, k and v")
+      ->required();
   command.add_option("--kv-scale", flags.kv_scale, "What 1 stands for in the files of k and v")
       ->capture_default_str();
-  command.add_option("--write", flags.write, "Do not compare, but write the kernel's dump here")
-      ->type_name("FOLDER");
+  AddPath(command, "--write", flags.write, "FOLDER",
+          "Do not compare, but write the kernel's dump here");
+  AddExample(command, "dump");
   command.final_callback([&] { CheckAttention(flags); });
+}
+
+// Runs the subcommand too.
+void Parse(CLI::App& app, int argc, char** argv) {
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw UsageError("a subcommand is required");
+  } catch (const CLI::Success& request_for_help) {
+    app.exit(request_for_help);
+  } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty()) throw UsageError(Quoted(argv[1]) + " is not a subcommand");
+    if (std::string_view(error.what()) == "--model is required") {
+      throw UsageError("--model is required: give -m FILE, -m FOLDER or -m hf:OWNER/NAME");
+    }
+    if (const std::vector<std::string> extras = app.remaining(true); !extras.empty()) {
+      throw UsageError(Concat("unexpected ", extras[0].starts_with('-') ? "flag " : "argument ",
+                              Quoted(extras[0])));
+    }
+    throw UsageError(error.what());
+  }
 }
 
 void ParseAndRun(int argc, char** argv) {
   CLI::App app("Runs language models on the CPU.", "weft");
-  app.footer("The environment variable WEFT_ISA caps the instruction-set tier.");
+  app.footer(kFirstSteps);
   app.set_version_flag("--version", "weft 0.1.0");
   app.require_subcommand(0, 1);
   ModelFlags model;
@@ -296,15 +349,11 @@ void ParseAndRun(int argc, char** argv) {
   AddCheckAttention(app, check_attention);
   ThrowIfFailed(weft_initialize(nullptr));
   try {
-    app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw UsageError("a subcommand is required");
-  } catch (const CLI::Success& request_for_help) {
-    app.exit(request_for_help);
-  } catch (const CLI::ParseError& error) {
-    if (app.get_subcommands().empty()) throw UsageError(Quoted(argv[1]) + " is not a subcommand");
-    const bool lacks_model = std::string_view(error.what()) == "--model is required";
-    throw UsageError(
-        Concat(error.what(), lacks_model ? ": try -m bundled or -m hf:OWNER/NAME" : ""));
+    Parse(app, argc, argv);
+  } catch (const UsageError& error) {
+    std::string command = "weft";
+    for (const CLI::App* chosen : app.get_subcommands()) command += " " + chosen->get_name();
+    throw UsageError(Concat(error.what(), " (see ", command, " --help)"));
   }
   FlushOutput();
 }
@@ -317,8 +366,11 @@ int main(int argc, char** argv) {
     weft::cli::ParseAndRun(argc, argv);
     return 0;
   } catch (const weft::cli::UsageError& error) {
-    std::fprintf(stderr, "weft: %s (see weft --help)\n", weft::Printable(error.what()).c_str());
+    std::fprintf(stderr, "weft: %s\n", weft::Printable(error.what()).c_str());
     return weft::cli::kExitUsage;
+  } catch (const std::bad_alloc&) {
+    std::fputs("weft: out of memory\n", stderr);
+    return weft::cli::kExitFailure;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "weft: %s\n", weft::Printable(error.what()).c_str());
     return weft::cli::kExitFailure;

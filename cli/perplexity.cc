@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "cli/hub/progress_bar.h"
 #include "cli/io.h"
 #include "cli/loaded_model.h"
 #include "cli/scoring/base_file.h"
 #include "cli/scoring/predictions.h"
+#include "cli/terminal/progress_bar.h"
 #include "src/files/printable.h"
 
 namespace weft::cli {
@@ -27,7 +27,8 @@ void PrintFigures(const Figures& figures, bool json) {
   const char* separator = "{";
   for (const auto& [name, value] : figures) {
     if (json) {
-      std::printf(R"(%s"%s": %s)", std::exchange(separator, ", "), name, value.c_str());
+      std::printf(R"(%s"%s": %s)", std::exchange(separator, ", "), name,
+                  value == "inf" ? "null" : value.c_str());
     } else {
       std::printf("%s: %s\n", name, value.c_str());
     }
@@ -93,6 +94,7 @@ class Contest {
     const size_t context = ChooseContext();
     const std::vector<int32_t> tokens = Tokenize(text, context);
     if (!flags_.save.empty()) {
+      if (IsInput(flags_.save)) throw UsageError("--save names one of the inputs");
       saved_.emplace(flags_.save);
       Save(EncodeBaseHeader(context, info().vocabulary_size, tokens));
     }
@@ -116,6 +118,12 @@ class Contest {
   const weft_llm_model_info& info() const { return all_.front().model.info(); }
   bool has_reference() const { return !flags_.reference.empty(); }
   void Save(const std::string& bytes) { saved_->Write(std::as_bytes(std::span(bytes))); }
+
+  bool IsInput(const std::string& file) const {
+    return SameFile(file, flags_.text.file) ||
+           std::ranges::any_of(all_,
+                               [&](const Contestant& each) { return each.model.ComesFrom(file); });
+  }
 
   Figures FiguresOf(const Score& score) const {
     Figures figures = {{"tokens", Concat(score.tokens)},
@@ -191,11 +199,6 @@ class Contest {
 }  // namespace
 
 void Perplexity(const ModelFlags& model, const PerplexityFlags& flags) {
-  std::vector<std::string> inputs = flags.models;
-  inputs.insert(inputs.end(), {flags.reference, flags.text.file});
-  for (const std::string& input : inputs) {
-    if (SameFile(flags.save, input)) throw UsageError("--save names one of the inputs");
-  }
   const std::string text = ReadText(flags.text);
   Contest contest(model, flags);
   contest.Run(text);

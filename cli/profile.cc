@@ -5,7 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
+#include "weft.hpp"
 
 namespace weft::cli {
 namespace {

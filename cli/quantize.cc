@@ -4,10 +4,11 @@
 #include <optional>
 
 #include "cli/commands.h"
-#include "cli/hub/progress_bar.h"
 #include "cli/interruption.h"
 #include "cli/io.h"
 #include "cli/loaded_model.h"
+#include "cli/terminal/print.h"
+#include "cli/terminal/progress_bar.h"
 
 namespace weft::cli {
 namespace {
@@ -30,7 +31,7 @@ weft_llm_quantization_report WriteQuantized(const ModelFlags& model, const std::
   const Interruption interruption;  // So that Ctrl-C leaves no partial file.
   const weft_status status =
       weft_llm_quantize(input.c_str(), output.c_str(), &quantization, pool.get(), &report);
-  if (status == weft_status_cancelled) Fail(status, "interrupted; ", output, " was not written");
+  if (status == weft_status_cancelled) FailInterrupted(output);
   ThrowIfFailed(status);
   return report;
 }

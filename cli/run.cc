@@ -6,6 +6,7 @@
 #include "cli/generator.h"
 #include "cli/io.h"
 #include "cli/loaded_model.h"
+#include "cli/terminal/print.h"
 
 namespace weft::cli {
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
+#include "weft.hpp"
 
 namespace weft::xqa {
 namespace {
@@ -33,8 +34,7 @@ class Decoder {
   // Caches the keys and values of `sequence`, and returns the outputs of its queries.
   Floats Attend(const weft_attention_params& params, weft_sequence sequence,
                 const Floats& queries) {
-    const auto op = CreateOwned<Owned<weft_operator_t, weft_delete_operator>>(
-        weft_create_attention, weft_datatype_fp32, &params, 0U);
+    const auto op = CreateOwned<Operator>(weft_create_attention, weft_datatype_fp32, &params, 0U);
     const size_t first = sequence.position * kHeadSize;
     Floats output(queries.size());
     ThrowIfFailed(weft_reshape_attention(op.get(), sequence.length, 1, 1, kTiles, nullptr));

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cctype>
 #include <fstream>
+#include <system_error>
 
 #include "cli/hub/output_file.h"
+#include "cli/terminal/print.h"
 #include "src/files/file_error.h"
 #include "src/files/printable.h"
 
@@ -18,6 +20,17 @@ namespace fs = std::filesystem;
 const std::string& CheckedHash(const std::string& hash) {
   RequireValid(IsHubName(hash), "the hub gives ", Quoted(hash), " where a hash is expected");
   return hash;
+}
+
+void TagAsCache(const fs::path& cache) {
+  const fs::path tag = cache / "CACHEDIR.TAG";
+  if (!fs::exists(tag)) std::ofstream(tag) << "Signature: 8a477f597d28d172789f06886806bc55\n";
+}
+
+bool TryLink(const fs::path& blob, const fs::path& file) {
+  std::error_code error;
+  fs::create_symlink(blob.lexically_relative(file.parent_path()), file, error);
+  return !error;
 }
 
 }  // namespace
@@ -37,10 +50,11 @@ bool StaysInside(std::string_view path) {
   return Printable(path) == path && lacks("//") && lacks("/./") && lacks("/../");
 }
 
-CachedRepository::CachedRepository(const fs::path& cache, const std::string& owner,
+CachedRepository::CachedRepository(const HubSettings& settings, const std::string& owner,
                                    const std::string& name)
-    : folder_(cache / Concat("models--", owner, "--", name)),
-      locks_(cache / ".locks" / folder_.filename()) {}
+    : folder_(settings.cache / Concat("models--", owner, "--", name)),
+      locks_(settings.cache / ".locks" / folder_.filename()),
+      makes_links_(settings.makes_links) {}
 
 fs::path CachedRepository::Snapshot(const std::string& commit) const {
   return folder_ / "snapshots" / CheckedHash(commit);
@@ -65,16 +79,24 @@ void CachedRepository::Add(const fs::path& file, const std::string& etag,
                            const Writer& complete) const {
   const fs::path blob = folder_ / "blobs" / CheckedHash(etag);
   OutputFile lock(locks_ / (etag + ".lock"));
-  lock.Lock();
-  if (!fs::exists(blob)) {
-    const fs::path unfinished = blob.string() + ".incomplete";
+  if (!lock.TryLock()) {
+    Note(Concat("waiting for another download of ", file.filename().string()));
+    lock.Lock();
+  }
+  if (fs::exists(file)) return;
+  TagAsCache(folder_.parent_path());
+  const fs::path unfinished = blob.string() + ".incomplete";
+  const bool is_new = !fs::exists(blob);
+  if (is_new) {
     complete(unfinished);
     fs::rename(unfinished, blob);
   }
-  if (fs::exists(file)) return;
   fs::create_directories(file.parent_path());
   fs::remove(file);  // It may be a broken link.
-  fs::create_symlink(blob.lexically_relative(file.parent_path()), file);
+  if (makes_links_ && TryLink(blob, file)) return;
+  // Other snapshots may link to an old blob.
+  if (!is_new) fs::copy_file(blob, unfinished, fs::copy_options::overwrite_existing);
+  fs::rename(is_new ? blob : unfinished, file);
 }
 
 }  // namespace weft

@@ -4,6 +4,9 @@
 //   models--OWNER--NAME/snapshots/COMMIT/FILE  a relative link to a blob
 //   models--OWNER--NAME/refs/main              a commit
 //   .locks/models--OWNER--NAME/ETAG.lock
+//   CACHEDIR.TAG                               tells backup programs to pass over the cache
+//
+// On a file system without links, snapshots hold the contents themselves.
 #pragma once
 
 #include <filesystem>
@@ -11,6 +14,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "cli/hub/settings.h"
 
 namespace weft {
 
@@ -25,8 +30,7 @@ class CachedRepository {
  public:
   using Writer = std::function<void(const std::filesystem::path&)>;
 
-  CachedRepository(const std::filesystem::path& cache, const std::string& owner,
-                   const std::string& name);
+  CachedRepository(const HubSettings& settings, const std::string& owner, const std::string& name);
 
   std::filesystem::path Snapshot(const std::string& commit) const;
   std::optional<std::filesystem::path> FindMainSnapshot() const;
@@ -40,6 +44,7 @@ class CachedRepository {
  private:
   std::filesystem::path folder_;
   std::filesystem::path locks_;
+  bool makes_links_;
 };
 
 }  // namespace weft

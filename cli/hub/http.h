@@ -12,8 +12,8 @@
 
 namespace weft {
 
-// Only the endpoint is sent the token. A failed transfer, or a status other than success, is an
-// Error that explains it.
+// Only the endpoint is sent the token. A server's passing trouble gets two more tries. A failed
+// transfer, or a status other than success, is an Error that explains it.
 class HttpClient {
  public:
   // Takes each piece of a body with its offset in the whole resource. May throw.
@@ -21,19 +21,27 @@ class HttpClient {
 
   explicit HttpClient(HubSettings settings);
 
-  // `path` follows the endpoint, and is not yet escaped. The server may ignore `offset`.
-  void Get(std::string_view path, size_t offset, const Sink& sink);
+  // Sees each response, and returns whether there is no need to follow its redirect.
+  using Inspector = std::function<bool()>;
 
-  // Follows redirects until a response has the header `final_header`.
-  void Head(std::string_view path, const char* final_header);
+  // Each `path` follows the endpoint, and is not yet escaped.
+  std::string Read(std::string_view path, size_t most_bytes);
+  void Head(std::string_view path, const Inspector& inspect);
+  // The server may ignore `offset`.
+  void Download(std::string_view path, size_t offset, const Sink& sink);
 
   // A header of the last response.
   std::optional<std::string> Header(const char* name) const;
 
  private:
-  void Follow(std::string_view path, const Sink& sink, size_t offset, const char* final_header);
+  void Prepare(bool wants_body, int silent_seconds);
+  bool IsEndpoint(const std::string& url) const;
+  bool GetsToken(const std::string& url) const {
+    return !settings_.token.empty() && IsEndpoint(url);
+  }
+  void Follow(std::string_view path, const Sink& sink, size_t offset, const Inspector& inspect);
   void Send(const std::string& url, const Sink& sink, size_t offset);
-  [[noreturn]] void FailWithStatus(long status) const;
+  [[noreturn]] void FailWithStatus(long status, const std::string& url) const;
 
   HubSettings settings_;
   std::unique_ptr<void, void (*)(void*)> curl_;

@@ -9,6 +9,7 @@
 #include "cli/hub/model_files.h"
 #include "cli/hub/remote.h"
 #include "cli/hub/settings.h"
+#include "cli/terminal/print.h"
 #include "src/base/error.h"
 #include "src/files/gguf.h"
 #include "src/files/printable.h"
@@ -118,36 +119,44 @@ class Fetcher {
   fs::path snapshot_;
 };
 
+auto UsingCache(const auto& action) {
+  try {
+    return action();
+  } catch (const fs::filesystem_error& error) {
+    Fail(weft_status_file_unreadable, "cannot use the cache at ", error.path1().string(), ": ",
+         error.code().message());
+  }
+}
+
+fs::path Update(const HubName& model, const HubSettings& settings, const CachedRepository& cache) {
+  if (settings.offline) {
+    Fail(weft_status_file_unreadable,
+         "TRANSFORMERS_OFFLINE or HF_HUB_OFFLINE is set, and the model is not in ",
+         settings.cache.string());
+  }
+  RemoteRepository remote(settings, model.id());
+  return UsingCache([&] { return Fetcher(remote, cache).Fetch(model); });
+}
+
 fs::path Resolve(const HubName& model) {
   const HubSettings settings = HubSettings::FromEnvironment();
-  const CachedRepository cache(settings.cache, model.owner, model.name);
-  std::optional<RemoteRepository> remote;
+  const CachedRepository cache(settings, model.owner, model.name);
   try {
-    if (settings.offline) {
-      Fail(weft_status_file_unreadable, "HF_HUB_OFFLINE is set, and the model is not in ",
-           settings.cache.string());
-    }
-    remote.emplace(settings, model.id());
-  } catch (const Error&) {
-    if (const std::optional<fs::path> cached = FindInCache(model, cache)) return *cached;
-    throw;
+    return Update(model, settings, cache);
+  } catch (const Error& error) {
+    const std::optional<fs::path> cached = UsingCache([&] { return FindInCache(model, cache); });
+    if (!cached) throw;
+    if (!settings.offline) Note(Concat("using the cached ", model.id(), ": ", error.what()));
+    return *cached;
   }
-  return Fetcher(*remote, cache).Fetch(model);
 }
 
 }  // namespace
 
 std::string ResolveModelPath(const std::string& model) {
   if (!model.starts_with(kScheme)) return model;
-  const auto resolve = [&] {
-    try {
-      return Resolve(ParseName(model.substr(kScheme.size())));
-    } catch (const fs::filesystem_error& error) {
-      Fail(weft_status_file_unreadable, "cannot use the cache at ", error.path1().string(), ": ",
-           error.code().message());
-    }
-  };
-  return WithContext(resolve, Printable(model));
+  return WithContext([&] { return Resolve(ParseName(model.substr(kScheme.size()))); },
+                     Printable(model));
 }
 
 }  // namespace weft

@@ -45,6 +45,8 @@ void OutputFile::Clear() { Check(ftruncate(descriptor_, 0) == 0); }
 
 void OutputFile::Sync() { Check(fsync(descriptor_) == 0); }
 
+bool OutputFile::TryLock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
+
 void OutputFile::Lock() { Check(flock(descriptor_, LOCK_EX) == 0); }
 
 void OutputFile::Check(bool succeeded) const {

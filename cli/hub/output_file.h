@@ -19,7 +19,8 @@ class OutputFile {
   void Clear();
   // Returns once the contents are on the disk.
   void Sync();
-  // Waits until no other process holds the file's lock, and holds it until the file is closed.
+  // Holds the file's lock until the file is closed. Lock waits for another holder to let go.
+  bool TryLock();
   void Lock();
 
  private:

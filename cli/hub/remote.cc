@@ -2,10 +2,11 @@
 
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <utility>
 
 #include "cli/hub/hash.h"
-#include "cli/hub/progress_bar.h"
+#include "cli/terminal/progress_bar.h"
 #include "src/files/file_error.h"
 #include "src/files/file_limits.h"
 #include "src/files/json.h"
@@ -38,11 +39,7 @@ size_t ParseSize(const std::string& text) {
 
 RemoteRepository::RemoteRepository(const HubSettings& settings, std::string id)
     : http_(settings), id_(std::move(id)) {
-  std::string body;
-  http_.Get("/api/models/" + id_ + "/revision/main", 0, [&](size_t offset, std::string_view bytes) {
-    RequireAtMost(offset + bytes.size(), kMaxMetadataBytes, "the size of the listing");
-    body += bytes;
-  });
+  const std::string body = http_.Read("/api/models/" + id_ + "/revision/main", kMaxMetadataBytes);
   const Metadata listing(WithContext([&] { return ParseJson(body); }, kReply), kReply);
   commit_ = listing.Get<std::string>("sha");
   for (const Metadata& file : listing.Get<std::vector<Metadata>>("siblings")) {
@@ -51,12 +48,14 @@ RemoteRepository::RemoteRepository(const HubSettings& settings, std::string id)
 }
 
 RemoteFile RemoteRepository::Describe(const std::string& name) {
-  http_.Head(UrlPath(name), kLinkedSize);
-  const auto either = [&](const char* first, const char* second) {
-    return http_.Header(first).value_or(http_.Header(second).value_or(""));
-  };
-  return {name, Unquote(either(kLinkedEtag, "ETag")),
-          ParseSize(either(kLinkedSize, "Content-Length"))};
+  std::optional<std::string> etag;
+  http_.Head(UrlPath(name), [&] {
+    if (!etag) etag = http_.Header(kLinkedEtag);
+    return http_.Header(kLinkedSize).has_value();
+  });
+  return {
+      name, Unquote(etag.value_or(http_.Header("ETag").value_or(""))),
+      ParseSize(http_.Header(kLinkedSize).value_or(http_.Header("Content-Length").value_or("")))};
 }
 
 void RemoteRepository::Download(const RemoteFile& file, const std::filesystem::path& destination) {
@@ -85,7 +84,7 @@ void RemoteRepository::Complete(const RemoteFile& file, OutputFile& output) {
   while (output.size() < file.size) {
     const size_t before = output.size();
     try {
-      http_.Get(UrlPath(file.name), before, store);
+      http_.Download(UrlPath(file.name), before, store);
     } catch (const Error&) {
       if (output.size() <= before) throw;
     }

@@ -16,18 +16,20 @@ std::string Variable(const char* name, const std::string& fallback = "") {
   return value != nullptr && *value != '\0' ? value : fallback;
 }
 
-std::string ExpandHome(const std::string& path) {
-  const std::string home = Variable("HOME");
-  return path.starts_with("~/") && !home.empty() ? home + path.substr(1) : path;
-}
-
-std::string FindToken(const std::string& hub_home) {
-  std::string token = Variable("HF_TOKEN", Variable("HUGGING_FACE_HUB_TOKEN"));
-  if (token.empty()) {
-    std::ifstream(ExpandHome(Variable("HF_TOKEN_PATH", hub_home + "/token"))) >> token;
+// Replaces a leading ~, and each $NAME or ${NAME} that is set, where no shell has done so.
+std::string Expand(std::string path) {
+  if (path == "~" || path.starts_with("~/")) path.replace(0, 1, Variable("HOME", "~"));
+  for (size_t start = 0; (start = path.find('$', start)) != std::string::npos;) {
+    const size_t braces = path[start + 1] == '{' ? 1 : 0;
+    const size_t first = start + 1 + braces;
+    size_t end = first;
+    while (std::isalnum(static_cast<unsigned char>(path[end])) != 0 || path[end] == '_') ++end;
+    const std::string value = Variable(path.substr(first, end - first).c_str());
+    const bool expands = !value.empty() && (braces == 0 || path[end] == '}');
+    if (expands) path.replace(start, end + braces - start, value);
+    start += expands ? value.size() : 1;
   }
-  std::erase_if(token, [](unsigned char c) { return std::isgraph(c) == 0; });
-  return token;
+  return path;
 }
 
 bool IsTrue(std::string text) {
@@ -35,12 +37,21 @@ bool IsTrue(std::string text) {
   return text == "1" || text == "ON" || text == "YES" || text == "TRUE";
 }
 
-int StallSeconds() {
-  const std::string text = Variable("HF_HUB_DOWNLOAD_TIMEOUT", "30");
-  int seconds = 0;
+std::string FindToken(const std::string& hub_home) {
+  if (IsTrue(Variable("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) return "";
+  std::string token = Variable("HF_TOKEN", Variable("HUGGING_FACE_HUB_TOKEN"));
+  if (token.empty()) std::ifstream(Expand(Variable("HF_TOKEN_PATH", hub_home + "/token"))) >> token;
+  std::erase_if(token, [](unsigned char c) { return std::isgraph(c) == 0; });
+  return token;
+}
+
+// Zero counts as unset.
+int Seconds(const char* name, int fallback) {
+  const std::string text = Variable(name, "0");
+  int seconds = -1;
   std::from_chars(text.data(), text.data() + text.size(), seconds);
-  Require(seconds > 0, "HF_HUB_DOWNLOAD_TIMEOUT must be a positive number of seconds");
-  return seconds;
+  Require(seconds >= 0, name, " must be a number of seconds");
+  return seconds != 0 ? seconds : fallback;
 }
 
 }  // namespace
@@ -49,7 +60,7 @@ HubSettings HubSettings::FromEnvironment() {
   const std::string home =
       Variable("HF_HOME", Variable("XDG_CACHE_HOME", "~/.cache") + "/huggingface");
   const std::string cache =
-      ExpandHome(Variable("HF_HUB_CACHE", Variable("HUGGINGFACE_HUB_CACHE", home + "/hub")));
+      Expand(Variable("HF_HUB_CACHE", Variable("HUGGINGFACE_HUB_CACHE", home + "/hub")));
   Require(!cache.starts_with("~/"), "set HOME or HF_HOME to say where downloads go");
   std::string endpoint = Variable("HF_ENDPOINT", "https://huggingface.co");
   endpoint.erase(endpoint.find_last_not_of('/') + 1);
@@ -59,8 +70,10 @@ HubSettings HubSettings::FromEnvironment() {
           .token = FindToken(home),
           .certificate_file = Variable("SSL_CERT_FILE"),
           .cache = cache,
-          .stall_seconds = StallSeconds(),
-          .offline = IsTrue(Variable("HF_HUB_OFFLINE"))};
+          .reply_seconds = Seconds("HF_HUB_ETAG_TIMEOUT", Seconds("HF_HUB_DOWNLOAD_TIMEOUT", 10)),
+          .stall_seconds = Seconds("HF_HUB_DOWNLOAD_TIMEOUT", 30),
+          .offline = IsTrue(Variable("HF_HUB_OFFLINE", Variable("TRANSFORMERS_OFFLINE"))),
+          .makes_links = !IsTrue(Variable("HF_HUB_DISABLE_SYMLINKS"))};
 }
 
 }  // namespace weft

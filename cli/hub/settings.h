@@ -13,8 +13,11 @@ struct HubSettings {
   std::string token;             // Empty if there is none.
   std::string certificate_file;  // Empty for the system's.
   std::filesystem::path cache;
-  int stall_seconds;  // How long a server may stay silent.
+  // How long a server may stay silent, when asked about files and when sending one.
+  int reply_seconds;
+  int stall_seconds;
   bool offline;
+  bool makes_links;
 };
 
 }  // namespace weft

@@ -5,14 +5,10 @@
 #include <cmath>
 
 #include "src/base/arithmetic.h"
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
+#include "weft.hpp"
 
 namespace weft::cli {
-namespace {
-
-using Operator = Owned<weft_operator_t, weft_delete_operator>;
-
-}  // namespace
 
 float* Predictions::Resize(size_t rows) {
   logits_.resize(CheckedProduct(rows, vocabulary_));

@@ -1,4 +1,4 @@
-#include "cli/hub/progress_bar.h"
+#include "cli/terminal/progress_bar.h"
 
 #include <unistd.h>
 

@@ -3,10 +3,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <set>
 
+#include "src/quantization/format.h"
 #include "test/cli/command.h"
 #include "test/files/paths.h"
 #include "test/models/random_transformer.h"
@@ -122,7 +122,7 @@ TEST(Logits, ReadsDecimalIdsAndWritesToAPipe) {
     const std::string path = MakeTemporaryFolder() + "/piped.npy";
     const std::string command =
         Concat("./weft logits", kBundled, "--tokens ", ids, " -o /dev/stdout | cat >", path);
-    EXPECT_EQ(std::system(command.c_str()), 0);
+    EXPECT_EQ(Shell(command), 0);
     return ReadFloats(path);
   };
   const std::vector<float> expected = TestModel(kBundledPath).Logits(std::vector{10, 2});
@@ -164,13 +164,16 @@ TEST(Bench, ProfilesKindsOfNodesOrEachNode) {
   EXPECT_THAT(Weft(bench + " --nodes").out, ContainsRegex("tasks  node\n[^\n]*  0 "));
 }
 
-TEST(Bundled, IsFoundBesideAnInstalledCommand) {
+TEST(Bundled, IsFoundBesideAnInstalledOrABuiltCommand) {
   const std::string prefix = MakeTemporaryFolder();
   std::filesystem::create_directory(prefix + "/bin");
   std::filesystem::copy_file("weft", prefix + "/bin/weft");
   const std::string installed = Concat("cd ", prefix, "/bin &&");
   ExpectOneLine(Weft("info -m bundled", installed), 1, "not installed");
   WriteFile(prefix + "/share/weft/bundled.gguf", ReadFile(kBundledPath));
+  EXPECT_THAT(Weft("info -m bundled", installed).out, HasSubstr("rwkv7"));
+  std::filesystem::remove_all(prefix + "/share");
+  WriteFile(prefix + "/bin/weft.runfiles/weft/models/bundled.gguf", ReadFile(kBundledPath));
   EXPECT_THAT(Weft("info -m bundled", installed).out, HasSubstr("rwkv7"));
 }
 
@@ -187,6 +190,11 @@ TEST(Help, GoesToStandardOutput) {
   EXPECT_EQ(outcome.exit_code, 0);
   EXPECT_THAT(outcome.out, HasSubstr("--temperature"));
   EXPECT_THAT(Weft("--help").out, HasSubstr("tokenize"));
+}
+
+TEST(Help, ListsEveryWeightType) {
+  const std::string help = Weft("quantize --help").out;
+  for (const Format& format : Formats()) EXPECT_THAT(help, HasSubstr(Concat(" ", format.name)));
 }
 
 TEST(Version, IsThatOfThePackages) {
@@ -218,7 +226,8 @@ TEST(Failure, WrongUsageExitsWith2) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "-p or -f"},
       {"-p a -f b", "--file"},
-      {"-p a --bogus", "--bogus"},
+      {"-p a --bogus 1", "unexpected flag '--bogus' (see weft run --help)"},
+      {"hello", "unexpected argument 'hello'"},
       {"-p a -n -1", "--max-tokens"},
       {"-p a -n ''", "--max-tokens"},
       {"-p a --seed -1", "--seed"},
@@ -227,6 +236,8 @@ TEST(Failure, WrongUsageExitsWith2) {
       {"-p a --min-p 2", "min"},
       {"-p a --stop ''", "--stop"},
       {"-p a --temperature nan", "temperature"},
+      {"-p a --top-k nan", "top-k"},
+      {"-p a --top-p nan", "top-p"},
   };
   for (const auto& [flags, cause] : cases) {
     ExpectOneLine(Weft(Concat("run", kBundled, flags)), 2, cause);

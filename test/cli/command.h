@@ -14,6 +14,9 @@ struct Outcome {
   std::string err;
 };
 
+// Returns the exit code. A script that passes its deadline is killed.
+int Shell(const std::string& script);
+
 // `before` is shell text that goes in front of the command. Unless that is a pipe, the input is
 // empty.
 Outcome Weft(const std::string& arguments, const std::string& before = "");

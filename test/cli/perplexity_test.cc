@@ -10,6 +10,7 @@
 
 #include "test/cli/command.h"
 #include "test/files/paths.h"
+#include "test/models/random_rwkv.h"
 #include "test/models/test_model.h"
 
 namespace weft::test {
@@ -83,6 +84,13 @@ TEST(Perplexity, ReportsEachOfSeveralModels) {
       testing::MatchesRegex("(model: models/bundled.gguf\ntokens: 8\nperplexity: [0-9.]+\n){2}"));
 }
 
+TEST(Perplexity, BeyondAnyNumberIsNullInJson) {
+  RandomRwkv confident(RwkvVersion::k7, kVocabulary);
+  for (float& weight : confident.weights.tensors["head.weight"].values) weight *= 1e6;
+  EXPECT_EQ(Weft("perplexity --json -p abcd -m " + confident.WriteBin()).out,
+            "{\"tokens\": 3, \"perplexity\": null}\n");
+}
+
 TEST(Perplexity, SavesTheSecondHalvesForLlamaPerplexity) {
   const std::string path = MakeTemporaryFolder() + "/base";
   ASSERT_EQ(
@@ -122,7 +130,7 @@ TEST(Perplexity, NamesWhatItCannotScore) {
   ExpectOneLine(Weft(command + "-p abc --second-half"), 1, "but needs 512");
   ExpectOneLine(Weft(command + "-p abc --save unused"), 2, "--second-half");
   const std::string text = WriteTemporaryFile("text", kText);
-  ExpectOneLine(Weft(Concat(command, "--second-half -f ", text, " --save ", text)), 2,
+  ExpectOneLine(Weft(Concat(command, "-c 4 --second-half -f ", text, " --save ", text)), 2,
                 "one of the inputs");
 }
 

@@ -10,7 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "src/models/graph/c_api.h"
+#include "src/base/error.h"
+#include "weft.hpp"
 #include "weft_llm.h"
 
 namespace weft::test {

@@ -39,16 +39,18 @@ class HubTest : public testing::Test {
   HubTest() {
     for (const char* name :
          {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HF_TOKEN",
-          "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT"}) {
+          "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE",
+          "HF_HUB_ETAG_TIMEOUT", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_HUB_DISABLE_SYMLINKS"}) {
       unsetenv(name);
     }
     setenv("HOME", home.c_str(), 1);
     setenv("HF_ENDPOINT", (hub.url() + "/").c_str(), 1);
+    setenv("HF_HUB_DOWNLOAD_TIMEOUT", "120", 1);  // Far beyond any stall of a busy machine.
     setenv("no_proxy", "*", 1);
   }
 
   Response AnswerAsHub(const Request& request) {
-    if (refusal) return *refusal;
+    if (refusal && request.path.starts_with(refused_paths)) return *refusal;
     if (request.path == "/api/models/owner/name/revision/main") {
       std::string list;
       for (const auto& file : files) {
@@ -73,6 +75,11 @@ class HubTest : public testing::Test {
   }
 
   Response AnswerAsStorage(const Request& request) {
+    if (!storage_replies.empty()) {
+      Response reply = storage_replies.front();
+      storage_replies.erase(storage_replies.begin());
+      return reply;
+    }
     Response response{.cut_after = cut_after};
     for (const auto& file : files) {
       if (request.path == "/" + Etag(file.second))
@@ -82,6 +89,8 @@ class HubTest : public testing::Test {
     if (range.empty() || !honours_ranges) return response;
     const size_t start = std::stoul(range.substr(range.find('=') + 1));
     response.status = 206;
+    response.headers = Concat("Content-Range: bytes ", start, "-", response.body.size() - 1, "/",
+                              response.body.size(), "\r\n");
     response.body.erase(0, start);
     return response;
   }
@@ -110,6 +119,8 @@ class HubTest : public testing::Test {
                                               {"model.safetensors", kWeights},
                                               {"pytorch_model.bin", "unused"}};
   std::optional<Response> refusal;
+  std::string refused_paths = "/";
+  std::vector<Response> storage_replies;  // These come before the usual ones.
   std::optional<std::string> forged_etag;
   std::optional<std::string> forged_body;
   size_t cut_after = std::string::npos;
@@ -127,6 +138,7 @@ TEST_F(HubTest, DownloadsWhatAModelNeedsOnce) {
   const std::string folder = ResolveModelPath(kModel);
   EXPECT_EQ(folder, cached + "/snapshots/" + commit);
   EXPECT_EQ(ReadFile(cached + "/refs/main"), commit);
+  EXPECT_EQ(ReadFile(cached + "/../CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n");
   EXPECT_EQ(fs::read_symlink(folder + "/model.safetensors"), "../../blobs/" + Etag(kWeights));
   EXPECT_EQ(fs::read_symlink(folder + "/config.json"), "../../blobs/" + Etag("{}"));
   EXPECT_EQ(ReadFile(folder + "/tokenizer.json"), "[]");
@@ -186,10 +198,10 @@ TEST_F(HubTest, DownloadsWhatEachKindOfModelNeeds) {
     for (const auto& entry : fs::directory_iterator(cached + "/snapshots/" + commit))
       fetched.insert(entry.path().filename());
     EXPECT_EQ(fetched, needed);
-    refusal = {.status = 503};
+    refusal = {.status = 429};
     EXPECT_EQ(ResolveModelPath(Concat(kModel, file)), path);
     fs::remove(Concat(cached, "/snapshots/", commit, "/", *needed.begin()));
-    ExpectRefused(Concat(kModel, file), "HTTP 503");
+    ExpectRefused(Concat(kModel, file), "HTTP 429");
     refusal.reset();
   };
   expect_fetched("",
@@ -233,7 +245,60 @@ TEST_F(HubTest, CachedModelNeedsNoHub) {
   EXPECT_EQ(ResolveModelPath(kModel), folder);
   EXPECT_EQ(ResolveModelPath("hf:owner/name/config.json"), folder + "/config.json");
   ExpectRefused("hf:owner/other", "HF_HUB_OFFLINE is set");
+  unsetenv("HF_HUB_OFFLINE");
+  setenv("TRANSFORMERS_OFFLINE", "1", 1);
+  EXPECT_EQ(ResolveModelPath(kModel), folder);
   EXPECT_THAT(hub.TakeRequests(), IsEmpty());
+}
+
+// Anyone may list a gated model, but its files need a token.
+TEST_F(HubTest, CachedModelServesIfItsNewCommitCannotBeHad) {
+  const std::string folder = ResolveModelPath(kModel);
+  ++commit[0];
+  refusal = {.status = 401, .headers = "X-Error-Code: GatedRepo\r\n"};
+  refused_paths = "/owner/name/resolve/";
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(ResolveModelPath(kModel), folder);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::ContainsRegex("using the cached owner/name: .*gated.*set HF_TOKEN"));
+}
+
+TEST_F(HubTest, TriesAgainAfterPassingTroubleButNotForever) {
+  storage_replies = {{.status = 503}, {.body = kWeights, .cut_after = 0}};
+  EXPECT_EQ(FetchWeights(), kWeights);
+  EXPECT_EQ(storage.TakeRequests().size(), 3);
+  storage_replies.assign(9, {.status = 502});
+  ExpectRefused("hf:owner/name/pytorch_model.bin", "HTTP 502 from another host");
+  EXPECT_EQ(storage.TakeRequests().size(), 3);
+}
+
+TEST_F(HubTest, RefusesAnotherRangeThanTheOneAskedFor) {
+  files["model.safetensors"] = "abcdef";  // Its ETag is no hash.
+  WriteFile(Concat(cached, "/blobs/", Etag("abcdef"), ".incomplete"), "abc");
+  storage_replies = {{206, "abc", "Content-Range: bytes 0-2/6\r\n"}};
+  ExpectRefused(kModel, "another part of the file", weft_status_file_invalid);
+  EXPECT_EQ(FetchWeights(), "abcdef");
+}
+
+TEST_F(HubTest, KeepsTheHubsHashIfOnlyTheStorageGivesTheSize) {
+  refused_paths = Concat("/owner/name/resolve/", commit, "/model.safetensors");
+  refusal = {302, "",
+             Concat("Location: ", storage.url(), "/", Etag(kWeights),
+                    "\r\nX-Linked-ETag: ", Etag(kWeights), "\r\n")};
+  EXPECT_EQ(FetchWeights(), kWeights);
+  EXPECT_EQ(ReadFile(blob), kWeights);
+}
+
+TEST_F(HubTest, WorksWithoutLinksAndKeepsThoseOfOlderSnapshots) {
+  const std::string old_config = ResolveModelPath("hf:owner/name/config.json");
+  ++commit[0];
+  setenv("HF_HUB_DISABLE_SYMLINKS", "1", 1);
+  const std::string folder = ResolveModelPath(kModel);
+  for (const auto& entry : fs::directory_iterator(folder)) EXPECT_FALSE(entry.is_symlink());
+  EXPECT_EQ(ReadFile(folder + "/model.safetensors") + ReadFile(folder + "/config.json"),
+            Concat(kWeights, "{}"));
+  EXPECT_EQ(ReadFile(old_config), "{}");
+  EXPECT_FALSE(fs::exists(blob));
 }
 
 TEST_F(HubTest, ResumesBrokenTransfers) {
@@ -291,6 +356,15 @@ TEST_F(HubTest, OnlyTheHubSeesTheToken) {
   setenv("HF_TOKEN", "given\n", 1);
   ResolveModelPath(kModel);
   EXPECT_THAT(tokens_seen(hub), ElementsAre("Bearer given"));
+  // This address of the other server starts with all of the endpoint's.
+  refusal = {302, "", Concat("Location: ", hub.url(), "@", storage.url().substr(7), "/\r\n")};
+  ResolveModelPath(kModel);
+  EXPECT_THAT(tokens_seen(storage), ElementsAre(""));
+  refusal.reset();
+  hub.TakeRequests();
+  setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1", 1);
+  ResolveModelPath(kModel);
+  EXPECT_THAT(tokens_seen(hub), ElementsAre(""));
 }
 
 TEST_F(HubTest, EachCacheVariableOverridesTheOneBefore) {
@@ -301,6 +375,9 @@ TEST_F(HubTest, EachCacheVariableOverridesTheOneBefore) {
     EXPECT_THAT(ResolveModelPath(kModel),
                 testing::StartsWith(Concat(home, "/", variable, below, "/models--owner--name/")));
   }
+  setenv("HF_HUB_CACHE", "$HOME/${no_proxy}/$WEFT_UNSET/${HOME/$", 1);
+  EXPECT_THAT(ResolveModelPath(kModel),
+              testing::StartsWith(home + "/*/$WEFT_UNSET/${HOME/$/models--"));
   setenv("HF_HUB_CACHE", WriteTemporaryFile("plain", "").c_str(), 1);
   ExpectRefused(kModel, "cannot use the cache");
 }
@@ -313,6 +390,10 @@ TEST_F(HubTest, ExplainsRefusals) {
     refusal = {.status = status};
     ExpectRefused(kModel, cause);
   }
+  refusal = {.status = 429, .headers = "Retry-After: 42\r\n"};
+  ExpectRefused(kModel, "wait 42 seconds");
+  refusal = {.status = 404, .body = std::string(2 << 20, 'x')};
+  ExpectRefused(kModel, "the transfer failed");
   setenv("HF_TOKEN", "old", 1);
   refusal = {.status = 401};
   ExpectRefused(kModel, "the token is wrong");

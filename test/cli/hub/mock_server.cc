@@ -2,9 +2,11 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <sstream>
 #include <utility>
 
@@ -30,7 +32,10 @@ MockServer::MockServer(std::function<Response(const Request&)> handler)
           "cannot listen on loopback");
   url_ = Concat("http://127.0.0.1:", ntohs(address.sin_port));
   thread_ = std::thread([this] {
-    for (int connection = 0; (connection = accept(listener_, nullptr, nullptr)) >= 0;) {
+    while (true) {
+      const int connection = accept(listener_, nullptr, nullptr);
+      if (connection < 0 && (errno == EINTR || errno == ECONNABORTED)) continue;
+      if (connection < 0) return;
       Answer(connection);
       close(connection);
     }
@@ -51,7 +56,8 @@ std::vector<Request> MockServer::TakeRequests() {
 void MockServer::Answer(int connection) {
   Request request;
   for (char c = 0; !request.text.ends_with("\r\n\r\n"); request.text += c) {
-    if (read(connection, &c, 1) != 1) return;
+    pollfd readable = {connection, POLLIN};
+    if (poll(&readable, 1, 60'000) != 1 || read(connection, &c, 1) != 1) return;
   }
   std::istringstream(request.text) >> request.method >> request.path;
   const std::lock_guard lock(mutex_);
