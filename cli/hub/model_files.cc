@@ -12,8 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kWorldVocabulary = "rwkv_vocab_v20230424.txt";
-
 struct WeightFiles {
   const char* whole;
   const char* index;
@@ -32,10 +30,13 @@ void ObtainListed(const FileSource& source, const fs::path& folder,
 
 void ObtainSettings(const FileSource& source, const fs::path& folder) {
   ObtainListed(source, folder,
-               {kConfigFile, "generation_config.json", "tokenizer.json", "tokenizer_config.json",
-                "chat_template.jinja", "chat_template.json"});
-  if (source.lists(folder / "tokenizer.json")) return;
-  ObtainListed(source, folder, {kWorldVocabulary, "tokenizer.model", "vocab.txt"});
+               {kConfigFile, kGenerationConfigFile, kTokenizerConfigFile, kTemplateFile,
+                kTemplateConfigFile});
+  for (const char* name : kTokenizerFiles) {
+    if (!source.lists(folder / name)) continue;
+    source.obtain(folder / name);
+    return;
+  }
 }
 
 void ObtainShards(const FileSource& source, const fs::path& folder,
@@ -46,7 +47,7 @@ void ObtainShards(const FileSource& source, const fs::path& folder,
 void ObtainCheckpointCompanions(const FileSource& source, const fs::path& file) {
   const fs::path folder = file.parent_path();
   if (source.lists(folder / kConfigFile)) ObtainSettings(source, folder);
-  ObtainListed(source, folder, {kWorldVocabulary, "20B_tokenizer.json"});
+  ObtainListed(source, folder, {kWorldVocabularyFile, "20B_tokenizer.json"});
   for (const WeightFiles& kind : kWeightFiles) {
     if (file.extension() != fs::path(kind.whole).extension()) continue;
     if (!source.lists(folder / kind.index)) continue;

@@ -39,7 +39,7 @@ size_t ParseSize(const std::string& text) {
 
 RemoteRepository::RemoteRepository(const HubSettings& settings, std::string id)
     : http_(settings), id_(std::move(id)) {
-  const std::string body = http_.Read("/api/models/" + id_ + "/revision/main", kMaxMetadataBytes);
+  const std::string body = http_.Read("/api/models/" + id_ + "/revision/main", kMaxJsonBytes);
   const Metadata listing(WithContext([&] { return ParseJson(body); }, kReply), kReply);
   commit_ = listing.Get<std::string>("sha");
   for (const Metadata& file : listing.Get<std::vector<Metadata>>("siblings")) {
