@@ -114,6 +114,23 @@ TEST(Confined, InitializesWithoutSysfs) {
   }
 }
 
+TEST(Confined, AResourceLimitBoundsTheRoomForWeights) {
+  constexpr size_t kLimit = size_t{100} << 40;  // Beyond even a sanitizer's needs.
+  const size_t used = (kLimit - 300 * kMebibyte) / 1024;
+  const std::string root =
+      MakeRoot({{"proc/self/status",
+                 Concat("Name:\tweft\nVmSize:\t", used, " kB\nVmData:\t", used, " kB\n")}});
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    const rlimit limit = {kLimit, kLimit};
+    ExpectWhenConfined([&] { return setrlimit(resource, &limit) == 0; },
+                       [&]() -> bool {
+                         return FailedWith(
+                             Guard([&] { models::RequireMemory(500 * kMebibyte, root); }),
+                             weft_status_out_of_memory, "need 500 MiB of memory, but only 300 MiB");
+                       });
+  }
+}
+
 TEST(Confined, EightThreadsUnderALimitOfThreeAreAnError) {
   ExpectWhenConfined(
       [] {

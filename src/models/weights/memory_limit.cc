@@ -1,5 +1,7 @@
 #include "src/models/weights/memory_limit.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
@@ -21,13 +23,12 @@ std::optional<size_t> NumberIn(const path& file) {
   return std::ifstream(file) >> number ? std::optional(number) : std::nullopt;
 }
 
-// From a file whose lines start with a name and a number.
+// The number after a name at the start of a line.
 std::optional<size_t> FieldIn(const path& file, const std::string& wanted) {
   std::ifstream lines(file);
-  std::string name;
-  size_t number = 0;
-  while (lines >> name >> number) {
-    if (name == wanted) return number;
+  for (std::string name; lines >> name;) {
+    size_t number = 0;
+    if (name == wanted && lines >> number) return number;
     lines.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
   return std::nullopt;
@@ -48,10 +49,19 @@ size_t RoomInCgroup(const path& limit_file, const path& usage_file, const std::s
   return *limit - std::min(*limit, usage - std::min(usage, cache));
 }
 
+size_t RoomUnderLimit(decltype(RLIMIT_AS) resource, const path& status, const std::string& usage) {
+  rlimit limit = {};
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+  return limit.rlim_cur - std::min(limit.rlim_cur, FieldIn(status, usage).value_or(0) * 1024);
+}
+
 }  // namespace
 
 void RequireMemory(size_t bytes, const path& root) {
-  size_t room = RoomInMachine(root / "proc/meminfo");
+  const path status = root / "proc/self/status";
+  size_t room =
+      std::min({RoomInMachine(root / "proc/meminfo"), RoomUnderLimit(RLIMIT_AS, status, "VmSize:"),
+                RoomUnderLimit(RLIMIT_DATA, status, "VmData:")});
   for (const path& group : CgroupsOf("memory", root)) {
     room = std::min(
         {room, RoomInCgroup(group / "memory.max", group / "memory.current", ""),
