@@ -36,9 +36,9 @@ bool HasDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 bool HasI8mm() { return (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0; }
 
 constexpr std::array kTiers = {
-    Tier{"baseline", baseline::kKernels, HasBaseline, true},
-    Tier{"dotprod", dotprod::kKernels, HasDotProduct, true},
-    Tier{"i8mm", i8mm::kKernels, HasI8mm, true},
+    Tier{"baseline", baseline::kKernels, HasBaseline},
+    Tier{"dotprod", dotprod::kKernels, HasDotProduct},
+    Tier{"i8mm", i8mm::kKernels, HasI8mm},
 };
 
 }  // namespace
@@ -93,10 +93,10 @@ bool HasAvx512Vnni() {
 }
 
 constexpr std::array kTiers = {
-    Tier{"baseline", baseline::kKernels, HasBaseline, true},
-    Tier{"avx2", avx2::kKernels, HasAvx2, true},
-    Tier{"avxvnni", avxvnni::kKernels, HasAvxVnni, false},
-    Tier{"avx512vnni", avx512vnni::kKernels, HasAvx512Vnni, false},
+    Tier{"baseline", baseline::kKernels, HasBaseline},
+    Tier{"avx2", avx2::kKernels, HasAvx2},
+    Tier{"avxvnni", avxvnni::kKernels, HasAvxVnni},
+    Tier{"avx512vnni", avx512vnni::kKernels, HasAvx512Vnni},
 };
 
 }  // namespace
@@ -113,7 +113,7 @@ const Tier& ChooseTier(std::string_view cap) {
   const Tier* best = nullptr;
   std::string names;
   for (const Tier& tier : kTiers) {
-    if (tier.cpu_supports() && (tier.proven || cap == tier.name)) best = &tier;
+    if (tier.cpu_supports()) best = &tier;
     if (cap == tier.name) return *best;
     names += Concat(names.empty() ? "" : ", ", tier.name);
   }

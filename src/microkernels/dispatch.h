@@ -12,8 +12,6 @@ struct Tier {
   const char* name;
   const Kernels& kernels;
   bool (*cpu_supports)();
-  // Whether its tests have passed on a CPU or an emulator. If not, it runs only when named.
-  bool proven;
 };
 
 // From the slowest to the fastest.

@@ -50,20 +50,19 @@ TEST(Dispatch, DetectsTheCpusTiers) {
   EXPECT_EQ(detected, ExpectedTiers());
 }
 
-TEST(Dispatch, DefaultsToTheFastestProvenTier) {
+TEST(Dispatch, DefaultsToTheFastestTierThatTheCpuRuns) {
   const Tier& chosen = ChooseTier("");
-  EXPECT_TRUE(chosen.proven);
   EXPECT_TRUE(chosen.cpu_supports());
   for (const Tier& faster : Tiers().subspan(&chosen - Tiers().data() + 1)) {
-    EXPECT_FALSE(faster.proven && faster.cpu_supports()) << faster.name;
+    EXPECT_FALSE(faster.cpu_supports()) << faster.name;
   }
 }
 
-TEST(Dispatch, TakesANamedTierIfTheCpuRunsItAndElseAProvenOneBelow) {
+TEST(Dispatch, TakesANamedTierIfTheCpuRunsItAndElseOneBelow) {
   const Tier* fallback = nullptr;
   for (const Tier& tier : Tiers()) {
     EXPECT_EQ(&ChooseTier(tier.name), tier.cpu_supports() ? &tier : fallback) << tier.name;
-    if (tier.cpu_supports() && tier.proven) fallback = &tier;
+    if (tier.cpu_supports()) fallback = &tier;
   }
 }
 

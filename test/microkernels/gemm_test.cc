@@ -38,7 +38,7 @@ std::vector<Tier> TiersAndWidePortable() {
                                    rest.matmul,
                                    rest.scan};
   std::vector<Tier> tiers(Tiers().begin(), Tiers().end());
-  tiers.push_back({"wide_portable", kKernels, baseline.cpu_supports, false});
+  tiers.push_back({"wide_portable", kKernels, baseline.cpu_supports});
   return tiers;
 }
 
