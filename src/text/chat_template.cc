@@ -12,10 +12,12 @@ std::string_view Take(std::string_view& source, size_t size) {
   return taken;
 }
 
-// Jinja reads CRLF as LF.
+// Jinja reads CRLF and CR as LF.
 std::string WithoutReturns(std::string_view text) {
-  std::string result(text);
-  std::erase(result, '\r');
+  std::string result;
+  for (; !text.empty(); text.remove_prefix(1)) {
+    if (!text.starts_with("\r\n")) result += text[0] == '\r' ? '\n' : text[0];
+  }
   return result;
 }
 

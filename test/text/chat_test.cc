@@ -126,6 +126,7 @@ TEST(Chat, RecognizesATemplateByItsStrings) {
   for (const auto& [source, name] : std::map<std::string, std::string>{
            {R"({{ '<|im_end|>' + "<|im_start|>assistant\n" }}{# '</think>' #})", "chatml"},
            {"<|im_end|>\r\n{% if x %}<|im_start|>assistant\r\n{% endif %}", "chatml"},
+           {"<|im_end|>\r{% if x %}<|im_start|>assistant\r{% endif %}", "chatml"},
            {R"({{ '<|im_end|><|im_start|>assistant\n' + x.split('</think>') }})", "qwen3"},
            {"{{ '<|eot_id|>Cutting Knowledge Date' + strftime_now('%d') }}", "llama3.2"},
            {"{{ '<|eot_id|>Cutting Knowledge Date' }}", "llama3.1"},
