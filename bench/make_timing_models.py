@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Writes GGUF models of real widths with random weights and no tokenizer, for timing.
 
-The whole models are F16, for llama-quantize. Those named "few-" have only a few layers and a small
-vocabulary, and all their large matrices are already of the named type.
+The whole models are F16, for llama-quantize; RWKV-7 also comes in rwkv.cpp's format. Those named
+"few-" have only a few layers and a small vocabulary, and all their large matrices are already of
+the named type.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 from peers.random_weights import FACTOR_OFFSETS
+from peers.rwkv_bin import write_bin
 from peers.shapes import Gemma3, Gpt2, GptOss, Llama, Qwen2, Qwen3, Rwkv6, Rwkv7, Shape
 
 FEW_LLAMA_1B = Llama(
@@ -95,8 +97,11 @@ def main() -> None:
     args.folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         path = args.folder / f"{name}.gguf"
-        write_model(path, MODELS[name])
+        write_model(path, model := MODELS[name])
         print(path)
+        if isinstance(model, Rwkv7):
+            write_bin(path.with_suffix(".bin"), model)
+            print(path.with_suffix(".bin"))
 
 
 if __name__ == "__main__":

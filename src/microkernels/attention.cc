@@ -8,7 +8,7 @@
 namespace weft::WEFT_TIER {
 namespace {
 
-constexpr size_t kTileRows = Least(kFloatTileRows, 6);
+constexpr size_t kTileRows = Least(kTuning.float_tile_rows, 6);
 constexpr size_t kShortTileRows = Least(kTileRows - 1, 4);
 constexpr size_t kTileVectors = kTileKeys / kLanes;
 
@@ -124,7 +124,7 @@ void Trace(const AttentionTile& tile, size_t first, size_t rows, size_t half) {
     for (size_t key = 0; key < kTileKeys; ++key) {
       const bool seen = key >= tile.ranges[row].begin && key < tile.ranges[row].end;
       tile.trace[(2 * row + half) * kTileKeys + key] =
-          seen ? tile.scores[row * kTileKeys + key] : 0;
+          seen ? tile.scores[(row - first) * kTileKeys + key] : 0;
     }
   }
 }
@@ -174,12 +174,13 @@ WEFT_INLINE float Exponentiate(float maximum, float* scores) {
 [[gnu::noinline]] void ScoresToProbabilities(const AttentionTile& tile, size_t first, size_t rows,
                                              const SoftmaxSums& sums) {
   if (tile.trace != nullptr) Trace(tile, first, rows, 0);
-  for (size_t row = first; row < first + rows; ++row) {
-    sums.maxima[row] =
-        FinishScores(tile.scale, tile.soft_cap, tile.ranges[row], tile.scores + row * kTileKeys);
+  const OutputRows scores = {tile.scores, kTileKeys};
+  for (size_t i = 0; i < rows; ++i) {
+    sums.maxima[first + i] =
+        FinishScores(tile.scale, tile.soft_cap, tile.ranges[first + i], scores[i]);
   }
-  for (size_t row = first; row < first + rows; ++row) {
-    sums.totals[row] = Exponentiate(sums.maxima[row], tile.scores + row * kTileKeys);
+  for (size_t i = 0; i < rows; ++i) {
+    sums.totals[first + i] = Exponentiate(sums.maxima[first + i], scores[i]);
   }
   if (tile.trace != nullptr) Trace(tile, first, rows, 1);
 }
@@ -187,7 +188,7 @@ WEFT_INLINE float Exponentiate(float maximum, float* scores) {
 template <class T>
 void Attend(const AttentionTile& tile, const SoftmaxSums& sums) {
   const Page<const T> page(reinterpret_cast<const T*>(tile.page), tile.head_size);
-  const OutputRows scores = {tile.scores, kTileKeys};
+  const OutputRows scores = {tile.scores, kTileKeys};  // Of the rows at hand, to stay in the cache.
   const size_t key_bytes = tile.head_size * kTileKeys * sizeof(T);
   PageLookahead ahead = {{tile.next_pages[0] + key_bytes}, {tile.next_pages[1]}};
   const size_t full_tiles = tile.rows > 2 * kTileRows ? tile.rows / kTileRows : 0;
@@ -202,12 +203,12 @@ void Attend(const AttentionTile& tile, const SoftmaxSums& sums) {
     const size_t begin = tile.ranges[row].begin;
     const size_t end = tile.ranges[row + height - 1].end;
     multiply(height, tile.queries.From(row), page.keys, tile.head_size, begin / kLanes,
-             (end + kLanes - 1) / kLanes, scores.From(row));
-    if constexpr (kHasScales<T>) ScaleColumns(page.key_scales(), height, scores[row]);
+             (end + kLanes - 1) / kLanes, scores);
+    if constexpr (kHasScales<T>) ScaleColumns(page.key_scales(), height, scores.data);
     ScoresToProbabilities(tile, row, height, sums);
-    if constexpr (kHasScales<T>) ScaleColumns(page.value_scales(), height, scores[row]);
+    if constexpr (kHasScales<T>) ScaleColumns(page.value_scales(), height, scores.data);
     // Values that no row sees may be NaN, which a probability of 0 would not hide.
-    multiply(height, scores.From(row, begin), page.values.From(begin), end - begin, 0,
+    multiply(height, scores.From(0, begin), page.values.From(begin), end - begin, 0,
              page.values.stride / kLanes, sums.outputs.From(row));
   };
   ForEachTile<kTileRows, 0>(full_tiles * kTileRows, attend_rows);
@@ -217,20 +218,23 @@ void Attend(const AttentionTile& tile, const SoftmaxSums& sums) {
 void Merge(size_t rows, size_t head_size, const SoftmaxSums& tile, const SoftmaxSums& running) {
   float* const kept_factors = tile.maxima;
   float* const added_factors = tile.totals;
-  // A row at a time, since decoding has too few to fill a vector.
-  for (size_t row = 0; row < rows; ++row) {
-    const Floats old_peak = Splat(running.maxima[row]);
-    const Floats tile_peak = Splat(tile.maxima[row]);
-    const Floats peak = hn::Max(old_peak, tile_peak);
-    const Floats factors = ExpOfNonPositive(hn::OddEven(old_peak, tile_peak) - peak);
-    const Floats kept = hn::DupOdd(factors);
-    const Floats added = hn::DupEven(factors);
-    running.maxima[row] = hn::GetLane(peak);
-    running.totals[row] =
-        hn::GetLane(hn::MulAdd(added, Splat(tile.totals[row]), kept * Splat(running.totals[row])));
-    kept_factors[row] = hn::GetLane(kept);
-    added_factors[row] = hn::GetLane(added);
-  }
+  // The rest goes a row at a time, since decoding has too few to fill a vector.
+  ForEachTile<kLanes, 1>(rows, [&](size_t row, auto count) WEFT_INLINE_LAMBDA {
+    const auto load = [&](const float* from) WEFT_INLINE_LAMBDA {
+      return count == 1 ? Splat(from[row]) : Load(from + row);
+    };
+    const auto store = [&](Floats v, float* to) WEFT_INLINE_LAMBDA {
+      if (count > 1) return Store(v, to + row);
+      to[row] = hn::GetLane(v);
+    };
+    const Floats peak = hn::Max(load(running.maxima), load(tile.maxima));
+    const Floats kept = ExpOfNonPositive(load(running.maxima) - peak);
+    const Floats added = ExpOfNonPositive(load(tile.maxima) - peak);
+    store(peak, running.maxima);
+    store(hn::MulAdd(added, load(tile.totals), kept * load(running.totals)), running.totals);
+    store(kept, kept_factors);
+    store(added, added_factors);
+  });
   for (size_t row = 0; row < rows; ++row) {
     const Floats kept = Splat(kept_factors[row]);
     const Floats added = Splat(added_factors[row]);

@@ -24,8 +24,8 @@ struct FloatArithmetic {
   using Unpacked = float;
   static constexpr size_t kDeepChunk = 1024;
   static constexpr size_t kShallowChunk = 256;
-  static constexpr size_t kFullTileRows = kFloatTileRows;
-  static constexpr size_t kShortTileRows = Least(kFloatTileRows, 6);
+  static constexpr size_t kFullTileRows = kTuning.float_tile_rows;
+  static constexpr size_t kShortTileRows = Least(kFullTileRows, 6);
   static_assert(sizeof(Unpacked) * kDeepChunk * kPanelColumns <= kScratchBytes);
 
   template <size_t kRows, size_t kPrefetchLines, class T>
@@ -47,10 +47,10 @@ template <class Kind>
 struct IntegerArithmetic {
   using Activations = QuantizedActivations<GroupFor<Kind>, Kind::kGroupsPerScale>;
   using Unpacked = UnpackedBlock<Kind>;
-  static constexpr size_t kDeepChunk = 2048;
-  static constexpr size_t kShallowChunk = 2048;
-  static constexpr size_t kFullTileRows = kIntegerTileRows;
-  static constexpr size_t kShortTileRows = kShortIntegerTileRows;
+  static constexpr size_t kDeepChunk = kTuning.integer_chunk;
+  static constexpr size_t kShallowChunk = kDeepChunk;
+  static constexpr size_t kFullTileRows = kTuning.integer_tile_rows;
+  static constexpr size_t kShortTileRows = kTuning.short_integer_tile_rows;
   static_assert(sizeof(Unpacked) * GroupsIn(kDeepChunk) / Kind::kGroups <= kScratchBytes);
 
   template <size_t kRows, size_t kPrefetchLines, class Block>
@@ -98,7 +98,7 @@ void MultiplyBy(const GemmTask& task) {
       .row_stride = Activations::RowStride,
       .deep_chunk = Arithmetic::kDeepChunk,
       .shallow_chunk = Arithmetic::kShallowChunk,
-      .most_few_rows = kReadsPacked ? Format::kMostRowsOnPacked : 16,
+      .most_few_rows = kReadsPacked ? Format::kMostRowsOnPacked * kTuning.packed_rows_factor : 16,
       .unpack = std::is_same_v<Packed, Unpacked> ? nullptr : Arithmetic::template Unpack<Format>,
       .full_tile_rows = Arithmetic::kFullTileRows,
       .full_tile = Arithmetic::template Tile<Arithmetic::kFullTileRows, 1, Unpacked>,
@@ -146,7 +146,8 @@ constexpr auto kFormats = KernelsForAll(Formats{});
 
 }  // namespace
 
-constexpr GemmKernels kGemmKernels = {kPanelColumns, std::lcm(kIntegerTileRows, kFloatTileRows),
-                                      kScratchBytes, kWithParentsKernels<kFormats>};
+constexpr GemmKernels kGemmKernels = {
+    kPanelColumns, std::lcm(kTuning.integer_tile_rows, kTuning.float_tile_rows), kScratchBytes,
+    kTuning.memory_streams, kWithParentsKernels<kFormats>};
 
 }  // namespace weft::WEFT_TIER

@@ -24,6 +24,7 @@ struct GemmTask {
   size_t rows;
   OutputRows output;  // Receives whole panels.
   std::byte* scratch;
+  size_t streams;  // How many places a single row reads at once.
 };
 
 struct GemmKernel {
@@ -44,8 +45,9 @@ struct WeightKernels {
 
 struct GemmKernels {
   size_t panel_columns;
-  size_t row_multiple;   // Tasks run fastest with a multiple of this many rows.
-  size_t scratch_bytes;  // Aligned to a cache line.
+  size_t row_multiple;    // Tasks run fastest with a multiple of this many rows.
+  size_t scratch_bytes;   // Aligned to a cache line.
+  size_t memory_streams;  // The best count on CPUs whose widest tier this is.
   std::span<const WeightKernels> formats;
 };
 

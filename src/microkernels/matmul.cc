@@ -27,7 +27,7 @@ template <size_t kRows>
 
 void MultiplyChunk(const MatmulTask& task, size_t k, size_t depth, InputRows b, size_t panels,
                    OutputRows output) {
-  ForEachTile<kFloatTileRows>(task.rows, [&](size_t row, auto height) {
+  ForEachTile<kTuning.float_tile_rows>(task.rows, [&](size_t row, auto height) {
     Tile<height>(task.a.From(row, k), b, depth, panels, output.From(row), k > 0);
   });
 }
@@ -60,7 +60,7 @@ WEFT_INLINE void ForEachChunk(size_t depth, size_t chunk, const auto& body) {
 void Multiply(const MatmulTask& task) {
   Scratch& scratch = *reinterpret_cast<Scratch*>(task.scratch);
   const size_t whole = task.columns / kPanelColumns * kPanelColumns;
-  const size_t in_place = !task.b_transposed && task.rows <= kFloatTileRows ? whole : 0;
+  const size_t in_place = !task.b_transposed && task.rows <= kTuning.float_tile_rows ? whole : 0;
   if (in_place > 0) {
     ForEachChunk(task.depth, kShallowChunk, [&](size_t k, size_t depth) {
       MultiplyChunk(task, k, depth, task.b.From(k), in_place / kPanelColumns, task.output);

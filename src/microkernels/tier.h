@@ -34,6 +34,7 @@ namespace weft::WEFT_TIER {
 
 namespace parent = WEFT_PARENT_TIER;
 constexpr bool kHasParent = WEFT_HAS_PARENT;
+constexpr size_t kPanelColumns = kTuning.panel_columns;
 
 extern const GemmKernels kGemmKernels;  // NOLINT(readability-redundant-declaration)
 extern const Kernels kKernels;

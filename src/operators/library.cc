@@ -6,6 +6,7 @@
 #include "src/base/error.h"
 #include "src/base/memory.h"
 #include "src/microkernels/dispatch.h"
+#include "src/microkernels/gemm.h"
 
 namespace weft {
 namespace {
@@ -18,6 +19,11 @@ const Kernels& ActiveKernels() {
   const Tier* tier = active_tier;
   if (tier == nullptr) Fail(weft_status_uninitialized, "call weft_initialize first");
   return tier->kernels;
+}
+
+size_t MemoryStreams() {
+  static const size_t streams = ChooseTier("").kernels.gemm.memory_streams;
+  return streams;
 }
 
 }  // namespace weft

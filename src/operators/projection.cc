@@ -56,7 +56,8 @@ size_t Projection::MultiplyPanels(const Block& block, size_t panel, size_t panel
                    .activations = block.prepared,
                    .rows = block.rows,
                    .output = output,
-                   .scratch = scratch};
+                   .scratch = scratch,
+                   .streams = MemoryStreams()};
   size_t columns = whole_panels * weights.panel_columns;
   if (whole_panels > 0) {
     kernel_->multiply(task);

@@ -128,7 +128,8 @@ class Gemm : public TierTest {
                      .activations = prepared.data(),
                      .rows = rows,
                      .output = output,
-                     .scratch = scratch.data()});
+                     .scratch = scratch.data(),
+                     .streams = packed.panels % 4 + 1});  // No count may change a result.
   }
 
   // Returns [rows, packed.columns].
@@ -217,7 +218,7 @@ TEST_P(Gemm, MatchesTheReferenceAtEveryDepth) {
 // Enough bytes that one row reads the panels as several streams, of unequal lengths too.
 TEST_P(Gemm, MultipliesOneRowByManyPanels) {
   ForEachVariant([&](const Variant& variant) {
-    for (const size_t panels : {3, 5, 8, 11}) {
+    for (const size_t panels : {3, 5, 8, 10, 11}) {
       ExpectRightOnRandomData(variant, 1, panels * panel_columns() - 1, variant.DepthPast(1024));
     }
   });
@@ -253,7 +254,7 @@ TEST_P(Gemm, GivesARowTheSameBitsAmongAnyOthers) {
 
     const Packed packed = Pack(variant.format, weights.bytes, depth);
     const std::vector<float> all = Multiply(variant.kernel, packed, input);
-    for (size_t rows = 1; rows <= 40; ++rows) {
+    for (size_t rows = 1; rows <= 52; ++rows) {
       const size_t first = random.Integer(0, kMostRows - rows);
       ASSERT_TRUE(
           SameBits(Multiply(variant.kernel, packed, Slice(input, first * depth, rows * depth)),

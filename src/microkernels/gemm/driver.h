@@ -51,10 +51,8 @@ struct Scheme {
   WEFT_INLINE size_t BytesPerElement() const { return block_bytes * element_values / block_values; }
 };
 
-// One row is bound by memory, which is a third faster for a core that reads several places at once.
-// So the panels are cut into streams, and the tile takes a short slice of each in turn.
-inline void MultiplyOneRow(const Scheme& scheme, const GemmTask& task) {
-  constexpr size_t kMaxStreams = 3;
+// For one row. The panels are cut into streams, and the tile takes a short slice of each in turn.
+inline void MultiplyInStreams(const Scheme& scheme, const GemmTask& task) {
   constexpr size_t kMinStreamBytes = size_t{16} << 10;
   constexpr size_t kSliceBytes = 1200;
   constexpr size_t kLookahead = 1024;
@@ -63,7 +61,7 @@ inline void MultiplyOneRow(const Scheme& scheme, const GemmTask& task) {
   const size_t slice_activations = scheme.ElementsIn(slice) * scheme.element_bytes;
 
   const size_t panel_bytes = scheme.panel_bytes(task.depth);
-  const size_t streams = Least(task.panels * panel_bytes / kMinStreamBytes + 1, kMaxStreams);
+  const size_t streams = Least(task.panels * panel_bytes / kMinStreamBytes + 1, task.streams);
   const size_t stream_panels = (task.panels + streams - 1) / streams;
   TileCall call = {.ahead = {.step = scheme.BytesPerElement()}};
   for (size_t first = 0; first < stream_panels; ++first) {
@@ -82,6 +80,7 @@ inline void MultiplyOneRow(const Scheme& scheme, const GemmTask& task) {
 }
 
 inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
+  constexpr size_t kOnePassLookahead = kVectorBytes == 64 ? 4096 : 2048;
   const bool many_rows = task.rows > scheme.most_few_rows;
   const bool has_full_tiles = many_rows || !scheme.short_tiles_read_packed;
   const bool unpacks = has_full_tiles && scheme.unpack != nullptr;
@@ -93,21 +92,22 @@ inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
   const size_t passes = full_tiles + short_tiles;
   const size_t pace = (scheme.BytesPerElement() + passes - 1) / passes;
   const size_t stride = scheme.row_stride(task.depth);
+  // While several tiles pass over a chunk, they fetch the next one between them.
+  const size_t distance = passes == 1 ? scheme.block_bytes + kOnePassLookahead
+                                      : scheme.panel_bytes(Least(chunk, task.depth));
 
   const std::byte* weights = task.weights;
   for (size_t panel = 0; panel < task.panels; ++panel) {
     for (size_t k = 0; k < task.depth; k += chunk) {
       const size_t depth = Least(chunk, task.depth - k);
-      const size_t bytes = scheme.panel_bytes(depth);
       const size_t tile_ahead = pace * scheme.ElementsIn(depth);
-      // While several tiles pass over this chunk, they fetch the next one between them.
       TileCall call = {
           .activations = {task.activations + scheme.ElementsIn(k) * scheme.element_bytes, stride},
           .weights = unpacks ? task.scratch : weights,
           .depth = depth,
           .output = task.output.From(0, panel * kPanelColumns),
           .resume = k > 0,
-          .ahead = {weights + (passes == 1 ? scheme.block_bytes + 2048 : bytes), pace}};
+          .ahead = {weights + distance, pace}};
       const auto run = [&](TileFunction tile, size_t rows) {
         tile(call);
         call.activations.data += rows * stride * scheme.element_bytes;
@@ -122,13 +122,15 @@ inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
         const size_t rows = (task.rows - full_rows + i) / short_tiles;
         run(scheme.short_tiles[rows - 1], rows);
       }
-      weights += bytes;
+      weights += scheme.panel_bytes(depth);
     }
   }
 }
 
 [[gnu::noinline]] inline void Multiply(const Scheme& scheme, const GemmTask& task) {
-  if (task.rows == 1 && scheme.short_tiles_read_packed) return MultiplyOneRow(scheme, task);
+  if (task.streams > 1 && task.rows == 1 && scheme.short_tiles_read_packed) {
+    return MultiplyInStreams(scheme, task);
+  }
   MultiplyRows(scheme, task);
 }
 

@@ -2,12 +2,10 @@
 #pragma once
 
 #include "src/microkernels/dot/portable.h"
+#include "src/microkernels/tiers/tuning.h"
 
 namespace weft::WEFT_TIER {
 
-constexpr size_t kPanelColumns = 32;
-constexpr size_t kIntegerTileRows = 8;
-constexpr size_t kShortIntegerTileRows = 4;
-constexpr size_t kFloatTileRows = 12;
+constexpr Tuning kTuning = kAvx512Tuning;
 
 }  // namespace weft::WEFT_TIER

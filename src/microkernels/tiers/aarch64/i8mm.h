@@ -2,14 +2,12 @@
 #pragma once
 
 #include "src/microkernels/dot/usmmla.h"
+#include "src/microkernels/tiers/tuning.h"
 
 namespace weft::WEFT_TIER {
 
 static_assert(HWY_TARGET == HWY_NEON);
 
-constexpr size_t kPanelColumns = 16;
-constexpr size_t kIntegerTileRows = 4;
-constexpr size_t kShortIntegerTileRows = 4;
-constexpr size_t kFloatTileRows = 4;
+constexpr Tuning kTuning = {};
 
 }  // namespace weft::WEFT_TIER

@@ -2,14 +2,12 @@
 #pragma once
 
 #include "src/microkernels/dot/maddubs.h"
+#include "src/microkernels/tiers/tuning.h"
 
 namespace weft::WEFT_TIER {
 
 static_assert(HWY_TARGET == HWY_AVX2);
 
-constexpr size_t kPanelColumns = 16;
-constexpr size_t kIntegerTileRows = 4;
-constexpr size_t kShortIntegerTileRows = 4;
-constexpr size_t kFloatTileRows = 6;
+constexpr Tuning kTuning = {.float_tile_rows = 6};
 
 }  // namespace weft::WEFT_TIER

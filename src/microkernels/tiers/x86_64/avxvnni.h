@@ -2,14 +2,12 @@
 #pragma once
 
 #include "src/microkernels/dot/vnni.h"
+#include "src/microkernels/tiers/tuning.h"
 
 namespace weft::WEFT_TIER {
 
 static_assert(HWY_TARGET == HWY_AVX2);
 
-constexpr size_t kPanelColumns = 16;
-constexpr size_t kIntegerTileRows = 6;
-constexpr size_t kShortIntegerTileRows = 3;
-constexpr size_t kFloatTileRows = 6;
+constexpr Tuning kTuning = {.float_tile_rows = 6, .integer_tile_rows = 6, .memory_streams = 1};
 
 }  // namespace weft::WEFT_TIER
