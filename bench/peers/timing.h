@@ -34,8 +34,8 @@ double Seconds(const auto& work) {
 
 // The median rate of `work`, after a first call that does not count.
 double CallsPerSecond(const auto& work) {
-  constexpr double kSampleSeconds = 0.02;
-  constexpr size_t kSamples = 5;
+  constexpr double kSampleSeconds = 0.05;
+  constexpr size_t kSamples = 9;
   work();
   const auto calls = static_cast<size_t>(kSampleSeconds / Seconds(work)) + 1;
   std::vector<double> rates;

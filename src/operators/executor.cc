@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "src/base/float_mode.h"
+#include "src/operators/read_ahead.h"
 
 namespace weft {
 namespace {
@@ -158,8 +159,8 @@ class Job {
  public:
   Job(std::span<const Step> steps, const WorkerMemory& memory, size_t workers,
       std::span<StepProfile> profiles)
-      : step_(steps.begin()),
-        end_(steps.end()),
+      : step_(steps.data()),
+        end_(steps.data() + steps.size()),
         memory_(memory),
         workers_(workers),
         profiler_(profiles),
@@ -184,12 +185,17 @@ class Job {
   void WorkUntilFinished(size_t worker) {
     std::byte* scratch = memory_.ScratchOf(worker);
     if (!started_.exchange(true)) OpenNextPhase(scratch);
+    ReadAhead ahead;
     for (;;) {
       const uint32_t epoch = epoch_.load();
       if ((epoch & kFinished) != 0) return;
       for (size_t i = 0, seats = seats_.count(); i < seats; ++i) {
         if (Drain(QueueOf((worker + i) % seats), scratch)) break;
       }
+      if (epoch_.load() != epoch) continue;
+      ahead.AimAfter(shared_step_.load(std::memory_order_relaxed), end_,
+                     {.index = worker, .count = seats_.count()});
+      while (epoch_.load(std::memory_order_relaxed) == epoch && ahead.Advance()) continue;
       WaitForEpochAfter(epoch);
     }
   }
@@ -235,6 +241,7 @@ class Job {
 
   void Share(size_t tasks) {
     tasks_ = tasks;
+    shared_step_.store(step_, std::memory_order_relaxed);
     unfinished_.store(tasks, std::memory_order_relaxed);
     for (size_t worker = 0, seats = seats_.count(); worker < seats; ++worker) {
       const Range run = Task{.index = worker, .count = seats}.Share(tasks);
@@ -262,8 +269,8 @@ class Job {
     epoch_.wait(epoch);
   }
 
-  std::span<const Step>::iterator step_;
-  const std::span<const Step>::iterator end_;
+  const Step* step_;
+  const Step* const end_;
   const WorkerMemory& memory_;
   const size_t workers_;
   Profiler profiler_;
@@ -273,9 +280,8 @@ class Job {
   std::atomic<bool> started_ = false;
   alignas(kCacheLine) std::atomic<size_t> unfinished_ = 0;
   std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<const Step*> shared_step_ = nullptr;  // The latest, for those who hold no task.
 };
-
-bool IsWorthSharing(const Step& step) { return std::ranges::max(step.plan.tasks) > 1; }
 
 }  // namespace
 
@@ -290,7 +296,7 @@ size_t ThreadCount(pthreadpool_t pool) { return pthreadpool_get_threads_count(po
 
 void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpool_t pool,
              std::span<StepProfile> profiles) {
-  const size_t workers = !inside_job && std::ranges::any_of(steps, IsWorthSharing)
+  const size_t workers = !inside_job && std::ranges::any_of(steps, &Step::IsWorthSharing)
                              ? std::min(memory.workers(), ThreadCount(pool))
                              : 1;
   Job job(steps, memory, workers, profiles);

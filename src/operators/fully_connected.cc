@@ -90,6 +90,19 @@ class FullyConnected : public Op {
     }
   }
 
+  std::span<const std::byte> FirstWeights(const Step& step, const Task& share) const override {
+    std::span<const std::byte> first;
+    if (RowBlocks(step) != 1) return first;
+    const Range mine = share.Share(CyclesPerBlock(step));
+    size_t earlier = 0;
+    ForEachProduct(step, [&](const Product& product) {
+      const size_t cycles = product.projection.Cycles(product.PlannedRows());
+      const Range part = mine.Within(std::exchange(earlier, earlier + cycles), cycles);
+      if (first.empty()) first = product.projection.Panels(part, product.PlannedRows());
+    });
+    return first;
+  }
+
   Work WorkOf(const Step& step) const override {
     Work work;
     ForEachProduct(step, [&](const Product& each) { work += each.projection.WorkOf(each.rows()); });

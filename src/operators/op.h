@@ -53,6 +53,7 @@ struct Step {
 
   // How many tasks to cut `parts` equal parts into, if all take about `cycles` on one thread.
   size_t TasksFor(size_t parts, size_t cycles) const;
+  bool IsWorthSharing() const { return std::ranges::max(plan.tasks) > 1; }
 
   // Runs the op's Reshape, and names the op in its failure.
   void Reshape();
@@ -146,6 +147,12 @@ class Op {
   virtual size_t CountTasks(const Step& /*step*/, size_t /*phase*/) const { return 0; }
   // Cannot fail.
   virtual void Run(const Step& step, const Task& task) const = 0;
+  // The weights that a worker would read first, given its equal share of the step, while others
+  // may still run earlier steps. Reads no data.
+  virtual std::span<const std::byte> FirstWeights(const Step& /*step*/,
+                                                  const Task& /*share*/) const {
+    return {};
+  }
 
   // If every output has a view, a runtime may use those instead of running the op.
   virtual View ViewOf(size_t /*output*/) const { return View::kNone; }

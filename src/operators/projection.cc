@@ -33,12 +33,15 @@ void Projection::Multiply(const Block& block, Range cycles, size_t planned_rows,
   // Few enough that the output is still in the cache for its bias and clamp.
   constexpr size_t kMaxPanelRowsAtOnce = 16 * kMaxBlockRows;
   if (block.rows == 0 || cycles.size() == 0) return;
-  const size_t each = CyclesPerPanel(planned_rows);
-  const size_t end = DivideRoundUp(cycles.end, each);
-  for (size_t panel = DivideRoundUp(cycles.begin, each); panel < end;) {
+  for (auto [panel, end] = PanelsWithin(cycles, planned_rows); panel < end;) {
     panel += MultiplyPanels(block, panel, std::min(end - panel, kMaxPanelRowsAtOnce / block.rows),
                             scratch);
   }
+}
+
+std::span<const std::byte> Projection::Panels(Range cycles, size_t planned_rows) const {
+  const Range panels = PanelsWithin(cycles, planned_rows);
+  return {weights_->Panel(panels.begin), weights_->Panel(panels.end)};
 }
 
 // Does at least one of `panels` panels from `panel` on, and returns how many.

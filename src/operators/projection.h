@@ -36,6 +36,8 @@ class Projection {
   size_t Cycles(size_t rows) const { return weights_->panels * CyclesPerPanel(rows); }
   // Multiplies by the panels that start within `cycles`, a part of [0, Cycles(planned_rows)).
   void Multiply(const Block& block, Range cycles, size_t planned_rows, std::byte* scratch) const;
+  // The panels that this reads.
+  std::span<const std::byte> Panels(Range cycles, size_t planned_rows) const;
 
   // The rows of block `index`, if `rows` are cut into `count` blocks.
   static Range RowsOfBlock(size_t rows, size_t index, size_t count);
@@ -46,6 +48,10 @@ class Projection {
  private:
   size_t CyclesPerPanel(size_t rows) const {
     return DivideRoundUp(weights_->panel_bytes * (rows + 3), 32);
+  }
+  Range PanelsWithin(Range cycles, size_t planned_rows) const {
+    const size_t each = CyclesPerPanel(planned_rows);
+    return {DivideRoundUp(cycles.begin, each), DivideRoundUp(cycles.end, each)};
   }
   size_t MultiplyPanels(const Block& block, size_t panel, size_t panels, std::byte* scratch) const;
 

@@ -80,7 +80,7 @@ inline void MultiplyInStreams(const Scheme& scheme, const GemmTask& task) {
 }
 
 inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
-  constexpr size_t kOnePassLookahead = kVectorBytes == 64 ? 4096 : 2048;
+  constexpr size_t kOnePassLookahead = 4096;
   const bool many_rows = task.rows > scheme.most_few_rows;
   const bool has_full_tiles = many_rows || !scheme.short_tiles_read_packed;
   const bool unpacks = has_full_tiles && scheme.unpack != nullptr;
@@ -93,8 +93,8 @@ inline void MultiplyRows(const Scheme& scheme, const GemmTask& task) {
   const size_t pace = (scheme.BytesPerElement() + passes - 1) / passes;
   const size_t stride = scheme.row_stride(task.depth);
   // While several tiles pass over a chunk, they fetch the next one between them.
-  const size_t distance = passes == 1 ? scheme.block_bytes + kOnePassLookahead
-                                      : scheme.panel_bytes(Least(chunk, task.depth));
+  const size_t distance =
+      passes == 1 ? kOnePassLookahead : scheme.panel_bytes(Least(chunk, task.depth));
 
   const std::byte* weights = task.weights;
   for (size_t panel = 0; panel < task.panels; ++panel) {
