@@ -48,8 +48,10 @@ char* LineReader::Prompt(EditLine* editor) {
 
 std::optional<std::string> LineReader::ReadPlainLine() {
   std::string line;
-  for (int byte = 0; byte != '\n' && (byte = std::getchar()) != EOF;)
+  // CRLF gives an empty line more, which is no turn.
+  for (int byte = 0; byte != '\n' && byte != '\r' && (byte = std::getchar()) != EOF;) {
     line += static_cast<char>(byte);
+  }
   if (std::ferror(stdin) != 0) FailWithErrno("standard input", "read");
   if (line.empty()) return std::nullopt;
   DropLineEnd(line);

@@ -17,6 +17,7 @@
 #include "cli/io.h"
 #include "src/base/error.h"
 #include "src/files/printable.h"
+#include "src/quantization/format.h"
 #include "weft.hpp"
 #include "weft_llm.h"
 
@@ -29,9 +30,6 @@ constexpr int kMaxThreads = 1024;
 constexpr const char* kModelHelp =
     "A GGUF, safetensors, .pth or rwkv.cpp file, or a Hugging Face folder;\n"
     "hf:OWNER/NAME[/FILE] to download one; or bundled, a toy that cannot chat";
-constexpr const char* kWeightTypes =
-    "f32, f16, bf16, q8_0, q6_k, q5_k_m, q5_1, q5_0, q4_k_m, q4_1, q4_0, iq4_xs, iq4_nl, nuq, "
-    "mxfp4, q3_k_m or q2_k";
 constexpr const char* kFirstSteps = R"(weft SUBCOMMAND --help lists its flags. Examples:
   weft run -m bundled -p "In the beginning"
   weft chat -m hf:HuggingFaceTB/SmolLM2-135M-Instruct
@@ -89,14 +87,17 @@ CLI::Option* AddPath(CLI::App& app, const char* names, Paths& paths, const char*
 
 CLI::Option* AddWeightType(CLI::App& command, const char* name, std::string& type,
                            const char* help) {
-  return command.add_option(name, type, Concat(help, "; one of\n", kWeightTypes))
+  return command
+      .add_option(name, type,
+                  Concat(help, "; one of\n", FormatNames(),
+                         ";\nq3_k_m, q4_k_m and q5_k_m are other names for q3_k, q4_k and q5_k"))
       ->type_name("TYPE")
       ->check([](const std::string& text) {
         weft_datatype found{};
         if (weft_find_weight_datatype(text.c_str(), &found) == weft_status_success) {
           return std::string();
         }
-        return Concat(Quoted(text), " is not a weight type; take ", kWeightTypes);
+        return Concat(Quoted(text), " is not a weight type; those are ", FormatNames());
       });
 }
 

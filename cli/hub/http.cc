@@ -129,6 +129,9 @@ HttpClient::HttpClient(HubSettings settings)
   if (!settings_.certificate_file.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.certificate_file.c_str());
   }
+  if (!settings_.certificate_folder.empty()) {
+    curl_easy_setopt(curl, CURLOPT_CAPATH, settings_.certificate_folder.c_str());
+  }
 }
 
 std::string HttpClient::Read(std::string_view path, size_t most_bytes) {

@@ -69,6 +69,7 @@ HubSettings HubSettings::FromEnvironment() {
   return {.endpoint = endpoint,
           .token = FindToken(home),
           .certificate_file = Variable("SSL_CERT_FILE"),
+          .certificate_folder = Variable("SSL_CERT_DIR"),
           .cache = cache,
           .reply_seconds = Seconds("HF_HUB_ETAG_TIMEOUT", Seconds("HF_HUB_DOWNLOAD_TIMEOUT", 10)),
           .stall_seconds = Seconds("HF_HUB_DOWNLOAD_TIMEOUT", 30),

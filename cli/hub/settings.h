@@ -11,7 +11,8 @@ struct HubSettings {
 
   std::string endpoint;          // Without a final slash.
   std::string token;             // Empty if there is none.
-  std::string certificate_file;  // Empty for the system's.
+  std::string certificate_file;  // These two are empty for the system's.
+  std::string certificate_folder;
   std::filesystem::path cache;
   // How long a server may stay silent, when asked about files and when sending one.
   int reply_seconds;

@@ -69,9 +69,7 @@ bool SameName(std::string_view a, std::string_view b) {
 }
 
 [[noreturn]] void FailNotAFormat(const auto&... name) {
-  std::string names;
-  for (const Format& format : kFormats) names += Concat(names.empty() ? "" : ", ", format.name);
-  Fail(weft_status_invalid_parameter, name..., " is not a weight type; those are ", names);
+  Fail(weft_status_invalid_parameter, name..., " is not a weight type; those are ", FormatNames());
 }
 
 }  // namespace
@@ -85,6 +83,12 @@ size_t Format::Bytes(size_t count) const {
 }
 
 std::span<const Format> Formats() { return kFormats; }
+
+std::string FormatNames() {
+  std::string names;
+  for (const Format& format : kFormats) names += Concat(names.empty() ? "" : ", ", format.name);
+  return names;
+}
 
 const Format& GetFormat(weft_datatype datatype) {
   for (const Format& format : kFormats) {

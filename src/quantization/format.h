@@ -32,6 +32,7 @@ struct Format {
 };
 
 std::span<const Format> Formats();
+std::string FormatNames();  // With commas between them.
 
 // These fail with a message that names the weight formats. Names match in either case, and the name
 // of a mixture, such as q4_k_m, stands for its main format.

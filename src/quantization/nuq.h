@@ -11,6 +11,10 @@
 
 namespace weft {
 
+void RequireFinite(size_t count, const float* values);
+// The largest magnitude.
+float Peak(std::span<const float> values);
+
 // ---- Streams ----
 
 // Also where the group that starts at value `count` lies.

@@ -40,7 +40,7 @@ TEST(Chat, AnswersEachLineOfAPipeAtTheCostOfItsOwnTokens) {
   const std::string answer = Continuation(first);
   const std::string second = "\n\nUser: Why?\n\nAssistant:";
   const Outcome outcome =
-      Weft(Concat(kChat, "-n 20 --figures -s 'Be brief'"), Piped("Who?\r\n\nWhy?\n/reset\nWho?"));
+      Weft(Concat(kChat, "-n 20 --figures -s 'Be brief'"), Piped("Who?\r\n\nWhy?\r/reset\nWho?"));
   EXPECT_EQ(outcome.exit_code, 0) << outcome.err;
   EXPECT_EQ(outcome.out,
             Shown(answer) + Shown(Continuation(first + answer + second)) + Shown(answer));
