@@ -89,7 +89,7 @@ struct Buffers {
 // One NaN is as good as another.
 template <class Bits>
 bool HaveSameFloats(Buffer& a, Buffer& b, Bits infinity) {
-  const auto is_nan = [&](Bits bits) { return (bits & (Bits(-1) >> 1)) > infinity; };
+  const auto is_nan = [&](Bits bits) { return (bits & (static_cast<Bits>(-1) >> 1)) > infinity; };
   return std::ranges::equal(Elements<Bits>(a), Elements<Bits>(b),
                             [&](Bits x, Bits y) { return x == y || (is_nan(x) && is_nan(y)); });
 }

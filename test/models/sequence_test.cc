@@ -177,12 +177,12 @@ TEST_P(AnyState, SurvivesAnyMixOfOperations) {
 class Tripwire {
  public:
   Tripwire(weft_llm_model_t model, float* page) {
-    model_ = model;
-    page_ = page;
+    armed_model = model;
+    armed_page = page;
     struct sigaction action {};
     action.sa_handler = [](int /*signal*/) {
-      weft_llm_cancel(model_);
-      mprotect(page_, 1, PROT_READ | PROT_WRITE);
+      weft_llm_cancel(armed_model);
+      mprotect(armed_page, 1, PROT_READ | PROT_WRITE);
     };
     action.sa_flags = SA_RESETHAND;  // Any other fault is a real one.
     sigaction(SIGSEGV, &action, &previous_);
@@ -193,8 +193,8 @@ class Tripwire {
   Tripwire& operator=(const Tripwire&) = delete;
 
  private:
-  static inline weft_llm_model_t model_;
-  static inline float* page_;
+  static inline weft_llm_model_t armed_model;
+  static inline float* armed_page;
   struct sigaction previous_ {};
 };
 
