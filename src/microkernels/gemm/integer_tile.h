@@ -93,6 +93,8 @@ class IntegerTile {
   }
 
   WEFT_INLINE void AddOffsets(const auto& block, Inputs inputs) {
+    // GCC would keep, and spill, a pointer for each row and part.
+    if constexpr (Kind::kGroups > 1) asm("" : "+r"(inputs.data), "+r"(inputs.stride));
     WEFT_UNROLL
     for (size_t part = 0; part < Kind::kBlockParts; ++part) {
       Sums::ForEach([&](size_t r, size_t v) WEFT_INLINE_LAMBDA {
