@@ -116,12 +116,13 @@ TEST_F(DefaultAllocator, ReportsSizesThatNoMemoryHolds) {
 }
 
 TEST_F(DefaultAllocator, MovingABufferMovesItsMemory) {
-  Buffer source(kMebibyte);
+  constexpr size_t kSize = 256 * kMebibyte;  // Has its own pages under AddressSanitizer too.
+  Buffer source(kSize);
   std::byte* memory = source.data();
   {
     const Buffer target(std::move(source));
     EXPECT_EQ(target.data(), memory);
-    EXPECT_EQ(target.size(), kMebibyte);
+    EXPECT_EQ(target.size(), kSize);
     source = Buffer();
     EXPECT_TRUE(IsMapped(memory));
   }
