@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "src/base/float_mode.h"
+#include "src/operators/pool_call.h"
 #include "src/operators/read_ahead.h"
 
 namespace weft {
@@ -302,9 +303,8 @@ void Execute(std::span<const Step> steps, const WorkerMemory& memory, pthreadpoo
   Job job(steps, memory, workers, profiles);
   if (workers == 1) return job.Join(0);
   // Without the flag, idle workers would spin for milliseconds after each call.
-  pthreadpool_parallelize_1d(
-      pool, [](void* context, size_t worker) { static_cast<Job*>(context)->Join(worker); }, &job,
-      workers, PTHREADPOOL_FLAG_YIELD_WORKERS);
+  CallOnPool(pool, workers, PTHREADPOOL_FLAG_YIELD_WORKERS,
+             [&](size_t worker) { job.Join(worker); });
 }
 
 }  // namespace weft
