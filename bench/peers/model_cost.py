@@ -11,11 +11,9 @@ import gguf
 from gguf import GGMLQuantizationType as Type
 
 from peers.programs import Workload
+from peers.rwkv_bin import BIN_TYPES
 
 BIN_HEADER_BYTES = 24
-BIN_TYPES = {
-    0: Type.F32, 1: Type.F16, 2: Type.Q4_0, 3: Type.Q4_1, 7: Type.Q5_0, 8: Type.Q5_1, 9: Type.Q8_0,
-}  # fmt: skip
 EMBEDDINGS = ("token_embd.weight", "emb.weight", "position_embd.weight")
 HEADS = ("output.weight", "head.weight")
 CACHE_ELEMENT_BYTES = 2

@@ -12,7 +12,10 @@ from peers.random_weights import Tensor
 from peers.shapes import Rwkv7, layer_norm, vector
 
 MAGIC, VERSION = 0x67676D66, 101
-TYPE_IDS = {Type.F32: 0, Type.F16: 1}
+BIN_TYPES = {
+    0: Type.F32, 1: Type.F16, 2: Type.Q4_0, 3: Type.Q4_1, 7: Type.Q5_0, 8: Type.Q5_1, 9: Type.Q8_0,
+}  # fmt: skip
+TYPE_IDS = {kind: number for number, kind in BIN_TYPES.items()}
 
 
 def bare(tensor: Tensor) -> Tensor:
